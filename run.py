@@ -1,0 +1,64 @@
+"""Run dynaq from this folder, with nothing installed but Python and pip.
+
+    python run.py learn dyna-maze    any dynaq command
+    python run.py test               the tests; further arguments go to pytest
+    python run.py check              the lint, format, type and layer checks
+    python run.py bench              the benchmarks
+
+The first use makes a virtual environment in .venv and installs what is needed.
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+
+# Each task's extra dependencies and commands. Arguments go to its last command.
+TASKS = {
+    "test": ("dev", [["python", "-m", "pytest", "-n", "auto", "--dist", "loadfile"]]),
+    "check": (
+        "dev",
+        [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    ),
+    "bench": ("bench", [["python", "-m", "benchmarks"]]),
+}
+
+
+def install(extra: str) -> None:
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+    marker = ENVIRONMENT / f"installed-{extra or 'base'}"
+    if marker.exists() and marker.read_text() == wanted:
+        return
+    print(f"Installing into {ENVIRONMENT}", file=sys.stderr)
+    if not any(SCRIPTS.glob("pip*")):
+        venv.create(ENVIRONMENT, with_pip=True)
+    target = f"{ROOT}[{extra}]" if extra else str(ROOT)
+    pip = [SCRIPTS / "python", "-m", "pip", "install", "--quiet", "--editable", target]
+    if subprocess.call(pip, stdout=sys.stderr):
+        sys.exit("The installation failed.")
+    marker.write_text(wanted)
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("dynaq needs Python 3.11 or later.")
+    if not arguments or arguments[0] not in TASKS:
+        install("")
+        return subprocess.call([SCRIPTS / "dynaq", *arguments])
+    extra, commands = TASKS[arguments[0]]
+    install(extra)
+    commands[-1] += arguments[1:]
+    return max(subprocess.call([SCRIPTS / tool, *rest], cwd=ROOT) for tool, *rest in commands)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)

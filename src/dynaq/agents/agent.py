@@ -1,0 +1,196 @@
+"""An agent for a loop of the user's own. It runs the same compiled parts as `dq.learn`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dynaq.agents import storage
+from dynaq.agents.loop import experience, must_pause
+from dynaq.agents.settings import Learner, new_context, settled
+from dynaq.core.archive import PathLike
+from dynaq.core.arrays import Floats, Ints
+from dynaq.core.errors import InputError, flag, number, whole
+from dynaq.core.kernels import kernel
+from dynaq.core.pool import pools_in, with_room
+from dynaq.mdp.labels import Label
+from dynaq.mdp.policy import Policy, greedy_policy, reported_values
+from dynaq.mdp.problem import ListedActions, Transition, allow
+from dynaq.problems.loading import load
+from dynaq.values import EPISODES, STEPS, UPDATES
+
+#: Planning returns to Python this often, so that Ctrl-C is heard.
+PLANNING_SLICE = 1_000_000
+
+
+@kernel
+def _act(learner: Learner, state: int) -> int:
+    return learner.act(state)
+
+
+@kernel
+def _observe(learner: Learner, clock: Ints, step: Transition, truncated: bool) -> None:
+    experience(learner, clock, step, truncated)
+
+
+@kernel
+def _plan(learner: Any, n: int) -> int:
+    return learner.plan(n)
+
+
+@kernel
+def _probability(learner: Any, state: int, action: int) -> float:
+    return learner.chooser.probability(learner.update.q, state, action)
+
+
+class Agent:
+    """A live agent, made by `settings.start(problem)`. States and actions are the problem's labels.
+
+    >>> import dynaq as dq
+    >>> agent = dq.DynaQ(alpha=0.5, planning_steps=0).start("dyna-maze")
+    >>> agent.observe((1, 8), "up", 1.0, (0, 8), terminated=True)
+    >>> agent.plan(1)
+    1
+    >>> agent.q_value((1, 8), "up")
+    0.75
+    """
+
+    def __init__(self, settings: Any, problem: Any, seed: int = 0, *, run: int = 0) -> None:
+        self.problem = load(problem)
+        self.settings = settled(settings, self.problem)
+        context = new_context(self.problem, whole("seed", seed, 0, 2**128), whole("run", run))
+        self._bound: dict[object, Callable[..., Any]] = {}
+        self._checked = False
+        self._adopt(storage.Memory(self.settings.build(context), context.legal, context.clock))
+
+    def _adopt(self, memory: storage.Memory) -> None:
+        self._memory = with_room(memory)
+        self.learner, self._legal, self._clock = self._memory
+        self._gauges = tuple(pool.gauge for pool in pools_in(self.learner))
+
+    def _call(self, function: kernel[..., Any], *args: Any) -> Any:
+        if function not in self._bound:
+            self._bound[function] = function.bind(self.learner, *args, checked=self._checked)
+        return self._bound[function](self.learner, *args)
+
+    def act(self, state: Label, *, action_mask: Any = None) -> Label:
+        """Choose an action. For a stepped Gymnasium env, pass on any `action_mask`."""
+        position = self._acting_state(state)
+        self._allow(position, action_mask)
+        return self.problem.actions.at(self._call(_act, position))
+
+    def observe(
+        self,
+        state: Label,
+        action: Label,
+        reward: float,
+        next_state: Label,
+        terminated: bool = False,
+        truncated: bool = False,
+        *,
+        action_mask: Any = None,
+    ) -> None:
+        """Learn from one real step, and do the planning that follows it.
+
+        Termination ends the return, and then `next_state` may be None. Truncation ends only the
+        episode. `action_mask` is that of `next_state`.
+        """
+        problem, here = self.problem, self._acting_state(state)
+        taken = problem.legal_action(self._legal, here, action)
+        terminated, truncated = flag("terminated", terminated), flag("truncated", truncated)
+        nowhere = next_state is None and terminated
+        there = here if nowhere else problem.states.position(next_state, "state")
+        terminated = terminated or bool(problem.terminal[there])
+        step = Transition(here, taken, number("reward", reward), there, terminated)
+        self._allow(there, None if terminated else action_mask)
+        self._call(_observe, self._clock, step, truncated)
+        if must_pause(self._gauges):
+            self._adopt(self._memory)
+
+    def plan(self, n: int) -> int:
+        """Make up to `n` more planning updates, and return how many were made."""
+        if not hasattr(self.learner, "plan"):
+            raise InputError(f"{self.settings.name} has no model to plan with. Try dyna-q.")
+        before = self.updates
+        for done in range(0, whole("n", n), PLANNING_SLICE):
+            self._clock[UPDATES] += self._call(_plan, min(int(n) - done, PLANNING_SLICE))
+        return self.updates - before
+
+    def q_value(self, state: Label, action: Label) -> float:
+        """The value that the agent acts on. It is 0 in a terminal state."""
+        position = self.problem.states.position(state, "state")
+        taken = self.problem.legal_action(self._legal, position, action)
+        terminal = self.problem.terminal[position]
+        return 0.0 if terminal else float(self.settings.q(self.learner)[position, taken])
+
+    def probabilities(self, state: Label) -> dict[Label, float]:
+        """The chance that `act` chooses each action."""
+        position = self._acting_state(state)
+        legal = self.problem.known_legal(self._legal, position)
+        return {
+            label: self._call(_probability, position, action) if legal[action] else 0.0
+            for action, label in enumerate(self.problem.actions)
+        }
+
+    @property
+    def q(self) -> Floats:
+        """A copy of the values that it acts on, with minus infinity for illegal actions."""
+        return self._reported(self.settings.q(self.learner))
+
+    @property
+    def bonus_free_q(self) -> Floats:
+        """`q` without any exploration bonus."""
+        return self._reported(self.settings.bonus_free_q(self.learner))
+
+    @property
+    def policy(self) -> Policy:
+        """The greedy policy of `bonus_free_q`."""
+        return greedy_policy(self.problem, self.bonus_free_q)
+
+    @property
+    def steps(self) -> int:
+        return int(self._clock[STEPS])
+
+    @property
+    def episodes(self) -> int:
+        return int(self._clock[EPISODES])
+
+    @property
+    def updates(self) -> int:
+        """Real and planned updates together."""
+        return int(self._clock[UPDATES])
+
+    def save(self, path: PathLike) -> None:
+        """Write all that decides the agent's future, its random streams included."""
+        storage.save(path, self.settings, self.problem, self._memory)
+
+    @classmethod
+    def load(cls, path: PathLike, problem: Any = None) -> "Agent":
+        """Resume a saved agent. `problem` is needed only for labels of your own classes."""
+        settings, task, arrays = storage.read(path, None if problem is None else load(problem))
+        agent = cls(settings, task)
+        agent._checked = True  # Its arrays hold indices, and they came from a file.
+        agent._adopt(storage.restored(agent._memory, arrays, path))
+        return agent
+
+    def _reported(self, table: Floats) -> Floats:
+        return reported_values(table, self.problem.known_legal(self._legal), self.problem.terminal)
+
+    def _acting_state(self, state: Label) -> int:
+        position = self.problem.states.position(state, "state")
+        if self.problem.terminal[position]:
+            raise InputError(f"State {state!r} is terminal, so no action is taken there.")
+        return position
+
+    def _allow(self, state: int, action_mask: Any) -> None:
+        if action_mask is None:
+            return
+        if self.problem.reveals_actions and isinstance(self._legal, ListedActions):
+            allow(self._legal, state, action_mask)
+        elif not np.array_equal(action_mask, self.problem.legal[state]):
+            raise InputError(
+                f"The action_mask differs from the legal actions of {self.problem.name}."
+            )
+
+    def __repr__(self) -> str:
+        return f"<Agent {self.settings} after {self.steps:,} steps>"

@@ -1,0 +1,112 @@
+"""What every agent's settings provide."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+
+from dynaq.core.arrays import Floats, counters, require_memory
+from dynaq.core.errors import InputError, number, unknown
+from dynaq.core.random import streams
+from dynaq.core.settings import Settings
+from dynaq.mdp.problem import Problem, Transition
+from dynaq.policies import Behaviour, Chooser, EpsilonGreedy
+from dynaq.schedules import Schedule, build_rate, checked_rate
+from dynaq.updates import QUpdate
+from dynaq.values import Context, action_values
+
+if TYPE_CHECKING:
+    from dynaq.agents.agent import Agent
+
+
+class Learner(Protocol):
+    """The part that is an agent during one run."""
+
+    def act(self, state: int) -> int: ...
+
+    def observe(self, step: Transition, truncated: bool) -> int:
+        """Learn from a real step, and return the number of updates made, planned ones included."""
+
+
+class AgentSettings(Settings):
+    """The recipe for an agent. `dq.learn` runs it; `start` makes one for a loop of your own."""
+
+    kind = "agent"
+    #: Whether `q` and `bonus_free_q` differ.
+    has_bonus: ClassVar[bool] = False
+
+    def start(self, problem: Any, seed: int = 0, *, run: int = 0) -> "Agent":
+        """A fresh agent, with the random streams that `dq.learn` gives that run of that seed."""
+        from dynaq.agents.agent import Agent
+
+        return Agent(self, problem, seed, run=run)
+
+    def resolved(self, problem: Problem) -> Self:
+        """These settings with every "auto" settled for `problem`."""
+        return self
+
+    def build(self, context: Context) -> Learner:
+        """The learner for one run of resolved settings."""
+        raise NotImplementedError
+
+    def q(self, learner: Any) -> Floats:
+        """The action values that the learner acts on."""
+        table: Floats = learner.update.q.table
+        return table
+
+    def bonus_free_q(self, learner: Any) -> Floats:
+        """Its estimate of the task's own values, from which its policy is reported."""
+        return self.q(learner)
+
+
+class ValueSettings(AgentSettings, kw_only=True):
+    """The settings shared by agents that move action values toward targets."""
+
+    alpha: float | Schedule = 0.1
+    epsilon: float | Schedule | None = 0.1
+    behaviour: Behaviour | None = None
+    initial_q: float = 0.0
+
+    def checked(self) -> dict[str, Any]:
+        epsilon, behaviour = None, self.behaviour
+        if isinstance(behaviour, str):
+            behaviour = Behaviour.named(behaviour)()
+        if behaviour is None:
+            epsilon = checked_rate("epsilon", self.epsilon, 1)  # type: ignore[arg-type]
+        elif not isinstance(behaviour, Behaviour):
+            raise unknown("behaviour", behaviour, Behaviour.registered())
+        elif self.epsilon not in (None, ValueSettings.epsilon):
+            raise InputError("Give epsilon or behaviour, not both.")
+        return {
+            "alpha": self.checked_alpha(),
+            "epsilon": epsilon,
+            "behaviour": behaviour,
+            "initial_q": number("initial_q", self.initial_q),
+        }
+
+    def checked_alpha(self) -> Any:
+        return checked_rate("alpha", self.alpha, 1, step_size=True)
+
+    def build_chooser(self, context: Context) -> Chooser:
+        return (self.behaviour or EpsilonGreedy(self.epsilon or 0)).build(context)
+
+    def build_q_update(self, context: Context) -> QUpdate:
+        q = action_values(context, self.initial_q)
+        return QUpdate(q, build_rate(self.alpha, context), context.problem.gamma)
+
+
+#: More than any built-in learner keeps for each state-action pair.
+BYTES_PER_PAIR = 64
+
+
+def new_context(problem: Problem, seed: int, run: int) -> Context:
+    return Context(problem, problem.legal_actions(), streams(seed, run), counters(3))
+
+
+def settled(settings: object, problem: Problem) -> AgentSettings:
+    """The resolved settings of an agent, or of an agent's name, that fits in memory."""
+    if isinstance(settings, str):
+        settings = AgentSettings.named(settings)()
+    if not isinstance(settings, AgentSettings):
+        raise InputError(f"Expected an agent's settings, such as dq.DynaQ(), not {settings!r}.")
+    states, actions = problem.shape
+    what = f"An agent for {states:,} states and {actions:,} actions"
+    require_memory(BYTES_PER_PAIR * states * actions, what, "Use fewer states or actions.")
+    return settings.resolved(problem)

@@ -1,0 +1,151 @@
+"""`dynaq learn`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from dynaq.cli import options
+from dynaq.cli.output import print_json, print_table, progress_bar, shown
+from dynaq.core.settings import parse_value
+
+if TYPE_CHECKING:
+    from dynaq.experiments.result import Result
+
+DEFAULT_AGENTS = ["q-learning", "dyna-q"]
+
+
+def _setting(about: str) -> Any:
+    return Option(metavar="VALUE", help=about)
+
+
+def learn(
+    source: options.Source,
+    agents: Annotated[
+        list[str] | None,
+        Option(
+            "--agent",
+            metavar="NAME[:KEY=VALUE,...]",
+            help="An agent, with any settings of its own. Repeat it to compare several.  "
+            f"[default: {', '.join(DEFAULT_AGENTS)}]",
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None, Option(help="Real steps in each run.  [default: by the problem's size]")
+    ] = None,
+    episodes: Annotated[int | None, Option(help="Episodes in each run, in place of steps.")] = None,
+    runs: Annotated[int, Option(help="Independent runs of each agent.")] = 30,
+    alpha: Annotated[str | None, _setting("The step size: 0.1 or 'linear(1, 0.1, 5000)'.")] = None,
+    epsilon: Annotated[str | None, _setting("The chance of a random action.")] = None,
+    planning_steps: Annotated[str | None, _setting("Planning updates per real step.")] = None,
+    kappa: Annotated[str | None, _setting("The size of Dyna-Q+'s bonus.")] = None,
+    model: Annotated[str | None, _setting("auto, last-outcome or counts.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Any setting, for each agent that has it."),
+    ] = None,
+    gamma: options.Gamma = None,
+    slip: options.Slip = None,
+    changes: options.Changes = None,
+    max_episode_steps: Annotated[int | None, Option(help="Truncate longer episodes.")] = None,
+    problem_options: options.ProblemOptions = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    out: options.Out = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Let agents learn a problem, and compare them.
+
+    With --out it writes curves.png, curves.csv and, for a maze, maze.png.
+    """
+    from dynaq.agents.settings import AgentSettings, settled
+    from dynaq.experiments import learning
+    from dynaq.experiments.summary import labelled, summarize
+
+    typed = options.without_none(
+        dict(alpha=alpha, epsilon=epsilon, planning_steps=planning_steps, kappa=kappa, model=model)  # noqa: C408
+    )
+    shared = options.parse_pairs(settings, "--set") | {k: parse_value(v) for k, v in typed.items()}
+    chosen = options.parse_settings(AgentSettings, agents or DEFAULT_AGENTS, shared)
+    problem = options.load_problem(
+        source,
+        problem_options,
+        changes,
+        gamma=gamma,
+        slip=slip,
+        max_episode_steps=max_episode_steps,
+    )
+    chosen = [settled(each, problem) for each in chosen]
+    options.make_folder(out)
+
+    results = []
+    for each in chosen:
+        with progress_bar(each.name) as progress:
+            results.append(
+                learning.learn(
+                    problem, each, steps=steps, episodes=episodes, runs=runs, seed=seed,
+                    workers=workers, keep_q=False, progress=progress,
+                )
+            )  # fmt: skip
+    named = labelled(results)
+    rows = [{"agent": label} | summarize(result) for label, result in named.items()]
+    if as_json:
+        budget = results[0].budget
+        job = {"problem": problem.name, "gamma": problem.gamma, budget.unit: budget.size}
+        print_json(job | {"runs": runs, "seed": seed, "agents": rows})
+    else:
+        _print_report(named, rows)
+    if out:
+        _write_files(named, out)
+
+
+def _print_report(named: dict[str, "Result"], rows: list[dict[str, Any]]) -> None:
+    from dynaq.mdp.mdp import ChangingMDP
+
+    first = next(iter(named.values()))
+    problem, budget = first.problem, first.budget
+    print(
+        f"{problem.name}: {len(problem.states):,} states, {len(problem.actions):,} actions, "
+        f"gamma {problem.gamma:g}. {first.runs:,} {'run' if first.runs == 1 else 'runs'} of "
+        f"{budget.size:,} {budget.unit}, seed {first.seed}.\n"
+    )
+    header = ["agent", "reward", "95% interval", "real steps", "updates", "greedy value", "optimum"]
+    print_table(header, map(_cells, rows))
+    print("\nMeans over runs. Reward is the total earned while learning.")
+    if "unscored" in rows[0]:
+        print(f"No exact values. {rows[0]['unscored']}")
+    else:
+        layout = ", on the final layout" if isinstance(problem, ChangingMDP) else ""
+        print(f"Values are exact and discounted, from the start{layout}.")
+    for result in named.values():
+        print(f"  {result.settings}")
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    reward, greedy = row["total_reward"], row["greedy_value"]
+    return [
+        row["agent"],
+        shown(reward["mean"]),
+        "-" if reward["low"] is None else f"{shown(reward['low'])} to {shown(reward['high'])}",
+        f"{row['steps']:,.0f}",
+        f"{row['updates']:,.0f}",
+        shown(greedy and greedy["mean"]),
+        shown(row["optimal_value"]),
+    ]
+
+
+def _write_files(named: dict[str, "Result"], folder: Path) -> None:
+    from dynaq.experiments.summary import write_curves
+    from dynaq.plots.curves import plot_curves
+    from dynaq.plots.maze_map import plot_maze
+    from dynaq.plots.style import save_png
+    from dynaq.problems.maze import is_maze
+
+    write_curves(named, folder / "curves.csv")
+    pictures = {"curves.png": plot_curves}
+    if is_maze(next(iter(named.values())).problem):
+        pictures["maze.png"] = plot_maze
+    for name, plot in pictures.items():
+        save_png(plot(named), folder / name)
+    print(f"Wrote {', '.join(['curves.csv', *pictures])} in {folder}", file=sys.stderr)

@@ -1,0 +1,80 @@
+"""Tables on standard output, and progress on standard error."""
+
+import json
+import math
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+QUIET_SECONDS = 1.0  # Work shorter than this shows no progress.
+LOG_SECONDS = 5.0  # The time between lines of progress where there is no terminal.
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
+    """The first `left` columns are aligned left. Nothing is ever cut to fit the terminal."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for position, title in enumerate(header):
+        table.add_column(title, justify="left" if position < left else "right")
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
+
+
+def print_json(document: Any) -> None:
+    """Strict JSON, in which infinities are the strings "inf" and "-inf"."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(strict, value))
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+    print(json.dumps(strict(document), indent=2))
+
+
+def shown(value: float | None, digits: int = 4) -> str:
+    """At least `digits` significant digits, and no exponent for a large number."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value + 0:.{digits}g}"
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Gives a function to call with the share of the work that is done."""
+    due = time.monotonic() + QUIET_SECONDS
+    if not sys.stderr.isatty():
+
+        def log(share: float) -> None:
+            nonlocal due
+            if time.monotonic() >= due and 0 < share < 1:
+                due = time.monotonic() + LOG_SECONDS
+                print(f"{label}: {share:.0%}", file=sys.stderr, flush=True)
+
+        yield log
+        return
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True)
+    task = bar.add_task(escape(label), total=1.0)
+
+    def draw(share: float) -> None:
+        bar.update(task, completed=share)
+        if time.monotonic() >= due:
+            bar.start()
+
+    try:
+        yield draw
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,1 @@
+"""Compiling parts, random streams, growable storage, stored files and errors."""

@@ -1,0 +1,61 @@
+"""Stored files: named arrays and a JSON header in one versioned NumPy archive, with no pickle."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dynaq.core.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` only once it is whole."""
+    target = Path(path)
+    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}.part")
+    try:
+        yield scratch
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def write_archive(
+    path: PathLike, kind: str, version: int, header: dict[str, Any], arrays: dict[str, Any]
+) -> None:
+    text = json.dumps({"format": f"dynaq-{kind}", "version": version} | header)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def read_archive(path: PathLike, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The header and arrays of a file of this `kind`, written in format `version` or earlier."""
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = dict(archive)
+        header = json.loads(arrays.pop("header").tobytes())
+        if header["format"] != f"dynaq-{kind}":
+            raise ValueError(header["format"])
+        newer = header["version"] > version
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not a saved dynaq {kind}, or it is damaged.") from error
+    if newer:
+        raise InputError(
+            f"{path} is in {kind} format {header['version']}, and this dynaq reads up to "
+            f"{version}. Upgrade dynaq to open it."
+        )
+    return header, arrays

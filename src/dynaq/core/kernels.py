@@ -1,0 +1,90 @@
+"""Kernels: the entry points from Python into compiled code, with a cache that is never stale."""
+
+from collections.abc import Callable, Hashable, Iterator
+from pathlib import Path
+from types import FunctionType
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
+from numba import config, njit, typeof
+
+from dynaq.core import parts
+from dynaq.core.fingerprint import Fingerprint
+
+Args = ParamSpec("Args")
+Result = TypeVar("Result")
+
+# These modules shape compiled code without being called from it.
+_COMPILER_SOURCE = tuple(
+    Path(__file__).with_stem(name).read_bytes()
+    for name in ("parts", "kernels", "callbacks", "intrinsics")
+)
+
+
+class kernel(Generic[Args, Result]):
+    """Compile a function, and every part that it is given, into one loop that frees the GIL.
+
+    The compiled code is kept on disk under a digest of everything that went into it. Parts from
+    outside dynaq run with bounds checks. `python` is the same function, uncompiled.
+    """
+
+    def __init__(self, function: Callable[Args, Result]) -> None:
+        self.python = function
+        self.__doc__ = function.__doc__
+        self._compiled: dict[Hashable, Callable[..., Result]] = {}
+
+    def __call__(self, *args: Args.args, **_: Args.kwargs) -> Result:
+        return self.bind(*args)(*args)
+
+    def bind(self, *args: Any, checked: bool = False) -> Callable[..., Result]:
+        """The compiled function for arguments of exactly these types, free of dispatch cost."""
+        if config.DISABLE_JIT:
+            return np.errstate(over="ignore")(self.python)
+        key = _types_of(args), checked
+        if key in self._compiled:
+            return self._compiled[key]
+        classes = list(dict.fromkeys(_classes_in(args)))
+        foreign = any(not cls.__module__.startswith("dynaq.") for cls in classes)
+        signature = tuple(map(typeof, args))
+        fingerprint = Fingerprint(
+            [_COMPILER_SOURCE, self.python, *classes, str(signature), checked or foreign]
+        )
+        # A user's code and globals can change while the process lives, so they are looked at anew.
+        full_key = (key, fingerprint.digest) if foreign else key
+        with parts.compiling(checked=checked or foreign, afresh=foreign):
+            if full_key not in self._compiled:
+                self._compiled[full_key] = self._compile(signature, fingerprint, checked or foreign)
+        return self._compiled[full_key]
+
+    def _compile(
+        self, signature: tuple[Any, ...], fingerprint: Fingerprint, checked: bool
+    ) -> Callable[..., Result]:
+        function = self.python
+        entry = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+        # Numba names the cache file after this. One signature to a file also keeps two processes
+        # that compile at once from mixing up their entries.
+        entry.__qualname__ = f"{function.__name__}_{fingerprint.digest}"
+        on_disk = fingerprint.complete and Path(function.__code__.co_filename).is_file()
+        dispatcher = njit(**parts.OPTIONS, nogil=True, boundscheck=checked, cache=on_disk)(entry)
+        compiled: Callable[..., Result] = dispatcher.compile(signature)
+        _alive.append(dispatcher)
+        return compiled
+
+
+_alive: list[Any] = []  # A compiled function lives only as long as its dispatcher.
+
+
+def _types_of(value: Any) -> Any:
+    """What Numba's `typeof` tells apart, found many times faster."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    if isinstance(value, tuple):
+        return type(value), *map(_types_of, value)
+    return type(value)
+
+
+def _classes_in(args: tuple[Any, ...]) -> Iterator[type]:
+    for _, value in parts.walk(args):
+        if hasattr(value, "_fields"):
+            yield type(value)

@@ -1,0 +1,153 @@
+"""What many runs of one agent produced."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dynaq.agents.settings import AgentSettings, Learner
+from dynaq.core.arrays import Floats, Ints, require_memory
+from dynaq.experiments.budget import Budget
+from dynaq.mdp.mdp import MDP, ChangingMDP
+from dynaq.mdp.policy import Policy, greedy_policy, reported_values
+from dynaq.mdp.problem import Problem
+from dynaq.solvers import as_mdp, evaluate, solve
+from dynaq.values import Context
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result:
+    """The outcome of `dq.learn`. The first axis of each array is the run.
+
+    Attributes
+    ----------
+    settings
+        The agent's settings, with every "auto" settled.
+    total_reward, steps, episodes, updates
+        (runs,). Rewards are not discounted; updates count real and planned ones.
+    episode_steps, episode_returns
+        (runs, episodes), for a budget in episodes. A return is the plain sum of rewards.
+    cumulative_reward, cumulative_episodes
+        (runs, points), for a budget in steps: the totals after each of `curve_steps`.
+    q, bonus_free_q
+        (runs, states, actions), with minus infinity for illegal actions. They differ only for an
+        agent whose values include an exploration bonus.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        settings: AgentSettings,
+        budget: Budget,
+        runs: int,
+        seed: int,
+        keep_q: bool,
+    ) -> None:
+        self.problem, self.settings, self.budget = problem, settings, budget
+        self.runs, self.seed = runs, seed
+        self.curve_steps = budget.curve_steps
+        states, actions = problem.shape
+        episodes, points, tables = (
+            budget.episodes or 0,
+            len(self.curve_steps),
+            runs if keep_q else 1,
+        )
+        choice_type = np.min_scalar_type(-actions)
+        require_memory(
+            runs * (16 * (episodes + points + 2) + states * choice_type.itemsize)
+            + tables * 8 * states * actions,
+            f"The results of {runs:,} runs",
+            "Use fewer runs, a budget in steps, or keep_q=False.",
+        )
+        self.total_reward = np.zeros(runs)
+        self._clocks = np.zeros((runs, 3), np.int64)
+        self.steps, self.episodes, self.updates = self._clocks.T
+        self.episode_steps = np.zeros((runs, episodes), np.int64)
+        self.episode_returns = np.zeros((runs, episodes))
+        self.cumulative_reward = np.zeros((runs, points))
+        self.cumulative_episodes = np.zeros((runs, points), np.int64)
+        self.q = np.zeros((tables, states, actions))
+        self.bonus_free_q = np.zeros(self.q.shape) if settings.has_bonus else self.q
+        self._choices = np.zeros((runs, states), choice_type)
+
+    def curves_of(self, run: int) -> tuple[Ints, Floats, Floats, Ints]:
+        """The rows that a run writes as it goes."""
+        return (
+            self.episode_steps[run],
+            self.episode_returns[run],
+            self.cumulative_reward[run],
+            self.cumulative_episodes[run],
+        )
+
+    def record(self, run: int, learner: Learner, context: Context) -> None:
+        """Keep what a finished run learned."""
+        legal, terminal = self.problem.known_legal(context.legal), self.problem.terminal
+        bonus_free = reported_values(self.settings.bonus_free_q(learner), legal, terminal)
+        self._clocks[run] = context.clock
+        self._choices[run] = greedy_policy(self.problem, bonus_free).choices
+        if run < len(self.q):
+            self.bonus_free_q[run] = bonus_free
+            if self.settings.has_bonus:
+                self.q[run] = reported_values(self.settings.q(learner), legal, terminal)
+
+    @property
+    def policy(self) -> Policy:
+        """The first run's greedy policy."""
+        return self.policy_of(0)
+
+    def policy_of(self, run: int) -> Policy:
+        """A run's greedy policy under `bonus_free_q`. A tie goes to the first action."""
+        return Policy(self.problem, self._choices[run])
+
+    def final_mdp(self, run: int = 0) -> MDP:
+        """The MDP that a run is scored on. For a changing world, the one that held at its end."""
+        if isinstance(self.problem, ChangingMDP):
+            return self.problem.at(self.steps[run] - 1)
+        return as_mdp(self.problem)
+
+    @cached_property
+    def greedy_values(self) -> Floats:
+        """(runs,): the exact discounted value, from the start, of each run's greedy policy."""
+        return np.array(
+            [
+                evaluate(self.final_mdp(run), self.policy_of(run)).start_value
+                for run in range(self.runs)
+            ]
+        )
+
+    @cached_property
+    def optimal_values(self) -> Floats:
+        """(runs,): the most that any policy is worth where each run is scored."""
+        mdps = [self.final_mdp(run) for run in range(self.runs)]
+        distinct = {id(mdp.table): mdp for mdp in mdps}
+        best = {key: solve(mdp).start_value for key, mdp in distinct.items()}
+        return np.array([best[id(mdp.table)] for mdp in mdps])
+
+    def curves(self) -> tuple[Ints, dict[str, Floats]]:
+        """The learning curves: their steps or episodes, and each measure as (runs, points)."""
+        if self.budget.episodes:
+            measures = {
+                "steps per episode": self.episode_steps,
+                "return per episode": self.episode_returns,
+            }
+            return np.arange(1, self.budget.episodes + 1), measures  # type: ignore[return-value]
+        rate = np.diff(self.cumulative_reward, prepend=0) / np.diff(self.curve_steps, prepend=0)
+        return self.curve_steps, {
+            "cumulative reward": self.cumulative_reward,
+            "reward per step": rate,
+        }
+
+    def plot(self) -> "Figure":
+        """The learning curves, with 95% bands."""
+        from dynaq.plots.curves import plot_curves
+
+        return plot_curves([self])
+
+    def __repr__(self) -> str:
+        return (
+            f"<Result of {self.settings} on {self.problem.name}, gamma {self.problem.gamma:g}: "
+            f"{self.runs:,} runs of {self.budget.size:,} {self.budget.unit}, "
+            f"mean total reward {self.total_reward.mean():,.6g}>"
+        )

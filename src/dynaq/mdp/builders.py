@@ -1,0 +1,216 @@
+"""Turning rows, arrays and functions into unchecked outcomes."""
+
+from array import array
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats, frozen
+from dynaq.core.errors import InputError, number, whole
+from dynaq.mdp.labels import Label, Labels, as_labels
+from dynaq.mdp.table import SUM_TOLERANCE, Outcomes
+
+MAX_STATES = 2_000_000
+
+
+class Draft(NamedTuple):
+    """An MDP before validation."""
+
+    outcomes: Outcomes
+    states: Labels
+    actions: Labels
+    terminal: Bools
+
+
+class Collector:
+    """Gathers labelled outcomes, numbering states and actions as they first appear."""
+
+    def __init__(self) -> None:
+        self.states: dict[Hashable, int] = {}
+        self.actions: dict[Hashable, int] = {}
+        self._columns: list[array[Any]] = [array(code) for code in "iiiddb"]
+
+    def add(
+        self,
+        state: Label,
+        action: Label,
+        next_state: Label,
+        probability: float,
+        reward: float,
+        terminated: bool = False,
+    ) -> None:
+        states, actions, columns = self.states, self.actions, self._columns
+        try:
+            columns[0].append(states.setdefault(state, len(states)))
+            columns[1].append(actions.setdefault(action, len(actions)))
+            columns[2].append(states.setdefault(next_state, len(states)))
+            columns[3].append(probability)
+            columns[4].append(reward)
+            columns[5].append((False, True).index(terminated))
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(
+                f"State {state!r}, action {action!r}: labels must be hashable, probability and "
+                f"reward numbers, and terminated True or False. Got next state {next_state!r}, "
+                f"probability {probability!r}, reward {reward!r}, terminated {terminated!r}."
+            ) from None
+
+    def draft(self, terminal: Any = None) -> Draft:
+        *columns, terminated = map(np.asarray, self._columns)
+        states = Labels(self.states)
+        outcomes = Outcomes._make([*columns, terminated.view(bool)])
+        return Draft(outcomes, states, Labels(self.actions), terminal_mask(terminal, states))
+
+
+def draft_from_rows(rows: Iterable[Iterable[Any]], terminal: Any) -> Draft:
+    collector = Collector()
+    for position, row in enumerate(rows, start=1):
+        fields = tuple(row) if isinstance(row, Iterable) and not isinstance(row, str) else ()
+        if len(fields) not in (5, 6) or isinstance(row, Mapping):
+            raise InputError(
+                f"Row {position} is {row!r}, not (state, action, next_state, probability, reward) "
+                "with an optional terminated."
+            )
+        collector.add(*fields)
+    return collector.draft(terminal)
+
+
+def draft_from_function(
+    outcomes: Callable[[Label, Label], Iterable[tuple[Any, ...]]],
+    actions: Iterable[Label] | Callable[[Label], Iterable[Label]],
+    start: Any,
+    terminal: Any,
+    max_states: int,
+) -> Draft:
+    max_states = whole("max_states", max_states, 1)
+    always = () if callable(actions) else tuple(actions)
+    is_terminal = terminal if callable(terminal) else set(_several(terminal)).__contains__
+    collector = Collector()
+    queue = _several(list(start) if isinstance(start, Mapping) else start)
+    if not queue:
+        raise InputError("from_function needs a start state to explore from.")
+    queued = set(queue)
+    for state in queue:  # Breadth first: the list grows as states are found.
+        collector.states.setdefault(state, len(collector.states))
+        if is_terminal(state):
+            continue
+        for action in actions(state) if callable(actions) else always:
+            for probability, next_state, reward, terminated in _listed(outcomes, state, action):
+                collector.add(state, action, next_state, probability, reward, terminated)
+                if probability and not terminated and next_state not in queued:
+                    queued.add(next_state)
+                    queue.append(next_state)
+        if len(collector.states) > max_states:
+            raise InputError(
+                f"Exploring found more than {max_states:,} states, the latest being {queue[-1]!r}. "
+                "Bound the states, or raise max_states."
+            )
+    return collector.draft(is_terminal)
+
+
+def _listed(outcomes: Callable[[Label, Label], Any], state: Label, action: Label) -> list[Any]:
+    returned = outcomes(state, action)
+    listed = list(returned) if isinstance(returned, Iterable) else []
+    if not listed or not all(isinstance(o, tuple | list) and len(o) in (3, 4) for o in listed):
+        raise InputError(
+            f"State {state!r}, action {action!r}: the outcomes must be a list of (probability, "
+            f"next_state, reward) with an optional terminated, not {listed or returned!r}."
+        )
+    return [outcome if len(outcome) == 4 else (*outcome, False) for outcome in listed]
+
+
+def draft_from_arrays(P: Any, R: Any, states: Any, actions: Any, terminal: Any) -> Draft:
+    from scipy import sparse
+
+    R = _floats("R", R)
+    if not sparse.issparse(P):
+        P = _floats("P", P)
+        if P.ndim == 3 and P.shape[0] == P.shape[2]:
+            P = P.reshape(P.shape[0] * P.shape[1], P.shape[2])
+    if P.ndim != 2 or 0 in P.shape or P.shape[0] % P.shape[1]:
+        raise InputError(
+            f"P has shape {P.shape}, not (S, A, S) or (S*A, S). "
+            "For one of shape (A, S, S), pass P.transpose(1, 0, 2)."
+        )
+    S, A = P.shape[1], P.shape[0] // P.shape[1]
+    if R.shape not in ((S,), (S, A), (S, A, S)):
+        raise InputError(f"R has shape {R.shape}, not ({S},), ({S}, {A}) or ({S}, {A}, {S}).")
+    state_labels, action_labels = _named("State", states, S), _named("Action", actions, A)
+
+    entries = sparse.coo_array(P, dtype=float, copy=True)
+    # A row of zeros gets one entry, so that it is refused for its sum and not taken as illegal.
+    empty = np.flatnonzero(np.bincount(entries.row, minlength=S * A) == 0)
+    state, action = np.divmod(np.r_[entries.row, empty], A)
+    next_state, probability = np.r_[entries.col, empty // A], np.r_[entries.data, 0.0 * empty]
+    reward = R[(state, action, next_state)[: R.ndim]]
+    rows = Outcomes(state, action, next_state, probability, reward, np.zeros(len(state), bool))
+    illegal = np.isneginf(R).reshape(S, -1, S if R.ndim == 3 else 1).all(axis=2)
+    if illegal.any():
+        rows = rows.select(~np.broadcast_to(illegal, (S, A))[state, action])
+    return Draft(rows, state_labels, action_labels, terminal_mask(terminal, state_labels))
+
+
+def _floats(name: str, values: Any) -> Floats:
+    try:
+        return np.asarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not a rectangular array of numbers: {error}") from None
+
+
+def _named(kind: str, labels: Any, count: int) -> Labels:
+    made = as_labels(range(count) if labels is None else labels, kind)
+    if len(made) != count:
+        raise InputError(f"{kind} labels: {len(made)} were given, and P has {count}.")
+    return made
+
+
+def _several(labels: Any) -> list[Label]:
+    """A list, set, range or array of labels, or a single one. A tuple is a single label."""
+    if isinstance(labels, np.ndarray):
+        return list(labels.ravel().tolist())
+    if isinstance(labels, Iterable) and not isinstance(labels, str | bytes | tuple | frozenset):
+        return list(labels)
+    return [] if labels is None else [labels]
+
+
+def terminal_mask(terminal: Any, states: Labels) -> Bools:
+    """`terminal` is one label, several, a function of the state, or a boolean array."""
+    if callable(terminal):
+        return np.array([bool(terminal(state)) for state in states], bool)
+    if isinstance(terminal, np.ndarray) and terminal.dtype == bool:
+        if terminal.shape != (len(states),):
+            raise InputError(f"terminal has shape {terminal.shape}, not ({len(states)},).")
+        return terminal
+    if isinstance(terminal, tuple | frozenset) and terminal not in states:
+        terminal = list(terminal)
+    mask = np.zeros(len(states), bool)
+    mask[[states.position(label, "terminal state") for label in _several(terminal)]] = True
+    return mask
+
+
+def start_distribution(start: Any, states: Labels, terminal: Bools) -> Floats:
+    """`start` is one label, several, {label: probability}, an array of probabilities, or None."""
+    weights = np.zeros(len(states))
+    if start is None:
+        weights[~terminal] = 1 / np.count_nonzero(~terminal)
+    elif isinstance(start, np.ndarray) and start.dtype.kind == "f":
+        if start.shape != weights.shape or not (start >= 0).all():
+            raise InputError(f"An array for start must hold {len(states)} probabilities.")
+        weights[:] = start
+    elif isinstance(start, Mapping):
+        for label, chance in start.items():
+            position = states.position(label, "start state")
+            weights[position] = number(f"The probability of starting in {label!r}", chance, 0, 1)
+    else:
+        labels = _several(start)
+        if len(labels) == len(states) and any(isinstance(label, float) for label in labels):
+            if not all(isinstance(state, float) for state in states):
+                return start_distribution(_floats("start", labels), states, terminal)
+        for label in labels:
+            weights[states.position(label, "start state")] += 1 / len(labels)
+    if abs(weights.sum() - 1) > SUM_TOLERANCE:
+        raise InputError(f"The start probabilities sum to {weights.sum():.10g}, not 1.")
+    if not weights[~terminal].any():
+        label = states[int(weights.argmax())]
+        raise InputError(f"The start state {label!r} is terminal, so there is nothing to decide.")
+    return frozen(weights / weights.sum())

@@ -1,0 +1,162 @@
+"""Labels: the user's own names for states and actions, and their integer positions."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice, product
+from math import prod
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from dynaq.core.errors import InputError
+
+Label = Any
+
+
+class Labels(Sequence[Label]):
+    """Distinct hashable labels in the order of every array. Subclasses compute theirs on demand."""
+
+    def __init__(self, labels: Iterable[Hashable]) -> None:
+        self._labels = labels if isinstance(labels, range) else tuple(labels)
+
+    def find(self, label: Label) -> int | None:
+        """The position of `label`, or None."""
+        if isinstance(self._labels, range):
+            whole = _as_int(label)
+            return (
+                self._labels.index(whole) if whole is not None and whole in self._labels else None
+            )
+        try:
+            return self._positions.get(label)
+        except TypeError:  # Unhashable, so not a label.
+            return None
+
+    def position(self, label: Label, kind: str) -> int:
+        """The position of `label`, or an InputError that calls it an unknown `kind`."""
+        found = self.find(label)
+        if found is None:
+            raise InputError(f"Unknown {kind} {label!r}. The problem has {self!r}.")
+        return found
+
+    def index(self, value: Label, start: int = 0, stop: int | None = None) -> int:
+        return self.position(value, "label")
+
+    def at(self, position: int) -> Label:
+        return self._labels[position]
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {label: position for position, label in enumerate(self._labels)}
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def __getitem__(self, position: Any) -> Any:
+        chosen = range(len(self))[position]
+        return list(map(self.at, chosen)) if isinstance(chosen, range) else self.at(chosen)
+
+    def __iter__(self) -> Iterator[Label]:
+        return map(self.at, range(len(self)))
+
+    def __contains__(self, label: Label) -> bool:
+        return self.find(label) is not None
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Sequence) and len(self) == len(other) and list(self) == list(other)
+        )
+
+    def __repr__(self) -> str:
+        shown = ", ".join(map(repr, islice(self, 6)))
+        return f"[{shown}]" if len(self) <= 6 else f"[{shown}, ... ({len(self):,} in all)]"
+
+
+class ProductLabels(Labels):
+    """Every tuple with one integer from each range, in lexical order."""
+
+    def __init__(self, ranges: Iterable[range]) -> None:
+        self.ranges = tuple(ranges)
+        self.size = prod(map(len, self.ranges))
+
+    def find(self, label: Label) -> int | None:
+        if isinstance(label, np.ndarray):
+            label = label.ravel().tolist()
+        if not isinstance(label, tuple | list) or len(label) != len(self.ranges):
+            return None
+        position = 0
+        for item, choices in zip(label, self.ranges, strict=True):
+            whole = _as_int(item)
+            if whole is None or whole not in choices:
+                return None
+            position = position * len(choices) + whole - choices.start
+        return position
+
+    def at(self, position: int) -> Label:
+        items = []
+        for choices in reversed(self.ranges):
+            position, index = divmod(position, len(choices))
+            items.append(choices[index])
+        return tuple(reversed(items))
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[Label]:
+        return product(*self.ranges)
+
+
+def as_labels(labels: Iterable[Hashable], kind: str) -> Labels:
+    """`labels` as Labels, refused unless they are hashable and distinct."""
+    if isinstance(labels, Labels):
+        return labels
+    made = Labels(labels.tolist() if isinstance(labels, np.ndarray) else labels)
+    if not isinstance(labels, range):
+        for position, label in enumerate(made):
+            if made.find(label) != position:
+                raise InputError(f"{kind} labels must be hashable and distinct: see {label!r}.")
+    return made
+
+
+def _as_int(value: Any) -> int | None:
+    if type(value) is int:
+        return value
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    whole = isinstance(value, Integral | np.bool_) or (isinstance(value, float) and value % 1 == 0)
+    return int(value) if whole else None
+
+
+def encode_labels(labels: Labels) -> Any:
+    """`labels` as JSON. A label of the user's own class keeps only its repr."""
+    if isinstance(labels, ProductLabels):
+        return {"product": [[each.start, each.stop] for each in labels.ranges]}
+    if isinstance(numbers := getattr(labels, "_labels", None), range):
+        return {"range": [numbers.start, numbers.stop, numbers.step]}
+    return list(map(_encode, labels))
+
+
+def decode_labels(encoded: Any) -> Labels | None:
+    """The inverse of `encode_labels`, or None if only the repr of a label was kept."""
+    if isinstance(encoded, dict) and "product" in encoded:
+        return ProductLabels(range(*bounds) for bounds in encoded["product"])
+    try:
+        return Labels(range(*encoded["range"]) if isinstance(encoded, dict) else _decode(encoded))
+    except KeyError:
+        return None
+
+
+def _encode(label: Label) -> Any:
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, tuple):
+        return list(map(_encode, label))
+    if isinstance(label, frozenset):
+        return {"set": sorted(map(_encode, label), key=repr)}
+    return label if isinstance(label, str | int | float | None) else {"repr": repr(label)}
+
+
+def _decode(encoded: Any) -> Label:
+    if isinstance(encoded, list):
+        return tuple(map(_decode, encoded))
+    return frozenset(map(_decode, encoded["set"])) if isinstance(encoded, dict) else encoded

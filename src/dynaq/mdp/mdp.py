@@ -1,0 +1,245 @@
+"""The finite Markov decision process, and a schedule of them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats, frozen, require_memory
+from dynaq.core.errors import InputError, unknown, whole
+from dynaq.core.random import Random
+from dynaq.mdp import builders
+from dynaq.mdp.labels import Label, Labels
+from dynaq.mdp.problem import LegalActions, Problem, World
+from dynaq.mdp.simulator import SimulatedWorld, TableSimulator, table_simulator
+from dynaq.mdp.table import Table, build_table
+
+
+class Outcome(NamedTuple):
+    probability: float
+    next_state: Label
+    reward: float
+    terminated: bool
+
+
+class MDP(Problem):
+    """A problem whose every outcome is known. Build one with a `from_` method.
+
+    The builders share these options:
+
+    gamma
+        The discount, from 0 to 1.
+    start
+        A state, a list of equally likely states, or {state: probability}. By default every
+        non-terminal state is equally likely.
+    terminal
+        A list of states, or a function that tells them. They are worth 0, and any outcomes listed
+        for them are ignored.
+    max_episode_steps
+        Truncates episodes while learning. Exact values ignore it.
+    """
+
+    def __init__(
+        self, table: Table, states: Labels, actions: Labels, *, start: Any = None, **options: Any
+    ) -> None:
+        for option in options:
+            if option not in (known := ("gamma", "max_episode_steps", "name")):
+                raise unknown("MDP option", option, ("start", "terminal", *known))
+        super().__init__(states, actions, name=options.pop("name", "MDP"), **options)
+        self.table = table
+        self.start: Floats = builders.start_distribution(start, states, self.terminal)
+
+    @classmethod
+    def from_draft(cls, draft: builders.Draft, *, gamma: float | None, **options: Any) -> Self:
+        if gamma is None:
+            raise InputError("An MDP needs its discount: pass gamma, from 0 to 1.")
+        return cls(build_table(*draft), draft.states, draft.actions, gamma=gamma, **options)
+
+    @classmethod
+    def from_outcomes(
+        cls,
+        rows: Iterable[Iterable[Any]],
+        gamma: float | None = None,
+        *,
+        terminal: Any = None,
+        **options: Any,
+    ) -> Self:
+        """From rows of (state, action, next_state, probability, reward[, terminated]).
+
+        A state allows only the actions that it has rows for.
+
+        >>> rows = [("A", "wait", "A", 1, -1), ("A", "leave", "T", 1, -5)]
+        >>> MDP.from_outcomes(rows, gamma=0.9, terminal=["T"])
+        <MDP: 2 states, 2 actions, gamma 0.9>
+        """
+        return cls.from_draft(builders.draft_from_rows(rows, terminal), gamma=gamma, **options)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        P: Any,
+        R: Any,
+        gamma: float | None = None,
+        *,
+        states: Iterable[Label] | None = None,
+        actions: Iterable[Label] | None = None,
+        terminal: Any = None,
+        **options: Any,
+    ) -> Self:
+        """From probabilities `P`, (S, A, S) dense or (S*A, S) sparse, and rewards `R`.
+
+        `R` is (S,) for the state that is left, (S, A), or (S, A, S). A reward of minus infinity
+        marks an illegal action. `states` and `actions` are labels, by default 0, 1, 2 and so on.
+        """
+        draft = builders.draft_from_arrays(P, R, states, actions, terminal)
+        return cls.from_draft(draft, gamma=gamma, **options)
+
+    @classmethod
+    def from_function(
+        cls,
+        outcomes: Callable[[Label, Label], Iterable[tuple[Any, ...]]],
+        actions: Iterable[Label] | Callable[[Label], Iterable[Label]],
+        start: Any = None,
+        gamma: float | None = None,
+        *,
+        terminal: Any = None,
+        max_states: int = builders.MAX_STATES,
+        **options: Any,
+    ) -> Self:
+        """From every state that can be reached from `start`, up to `max_states` of them.
+
+        `outcomes(state, action)` lists (probability, next_state, reward[, terminated]).
+        `actions` is a list, or a function that lists a state's legal actions.
+
+        >>> def walk(state, step):
+        ...     return [(1.0, state + step, float(state + step == 3))]
+        >>> MDP.from_function(walk, [-1, 1], start=1, terminal=[0, 3], gamma=0.9).states
+        [1, 0, 2, 3]
+        """
+        draft = builders.draft_from_function(outcomes, actions, start, terminal, max_states)
+        return cls.from_draft(draft, gamma=gamma, start=start, **options)
+
+    @classmethod
+    def from_gymnasium(cls, env: Any, gamma: float = 0.99, *, start: Any = None) -> Self:
+        """From the table `P` of a Gymnasium env or id. Refused unless `P` truly describes it."""
+        from dynaq.mdp.gymnasium_table import read_table
+
+        draft, options = read_table(env, start)
+        return cls.from_draft(draft, gamma=gamma, **options)
+
+    def actions_in(self, state: Label) -> list[Label]:
+        """The legal actions of `state`; none if it is terminal."""
+        return [self.actions[action] for action in self.table.action[self._pairs_of(state)]]
+
+    def outcomes(self, state: Label, action: Label) -> list[Outcome]:
+        """All that can follow `action` in `state`."""
+        table = self.table
+        pair = self.pair(state, action)
+        return [
+            Outcome(
+                float(table.probability[i]),
+                self.states[table.next_state[i]],
+                float(table.reward[i]),
+                bool(table.terminated[i]),
+            )
+            for i in range(table.first_outcome[pair], table.first_outcome[pair + 1])
+        ]
+
+    def pair(self, state: Label, action: Label) -> int:
+        """The position in the table of a legal pair."""
+        pairs = self._pairs_of(state)
+        found = np.flatnonzero(self.table.action[pairs] == self.actions.position(action, "action"))
+        if not len(found):
+            raise InputError(f"Action {action!r} is not legal in state {state!r}.")
+        return int(pairs.start + found[0])
+
+    def _pairs_of(self, state: Label) -> slice:
+        position = self.states.position(state, "state")
+        return slice(*self.table.first_pair[position : position + 2])
+
+    @cached_property
+    def terminal(self) -> Bools:
+        return frozen(np.diff(self.table.first_pair) == 0)
+
+    @cached_property
+    def deterministic(self) -> bool:
+        table = self.table
+        continues_pair = np.ones(len(table.reward), bool)
+        continues_pair[table.first_outcome[:-1]] = False
+        return not any(
+            (continues_pair[1:] & (column[1:] != column[:-1])).any()
+            for column in (table.next_state, table.reward, table.terminated)
+        )
+
+    @cached_property
+    def legal(self) -> Bools:
+        states, actions = self.shape
+        require_memory(states * actions, "The table of legal actions", "Use fewer action labels.")
+        legal = np.zeros(self.shape, bool)
+        legal[self.table.pair_states(), self.table.action] = True
+        return frozen(legal)
+
+    @cached_property
+    def simulator(self) -> TableSimulator:
+        return table_simulator(self.table, self.start, len(self.actions))
+
+    def worlds(self, random: Random, legal: LegalActions) -> dict[int, World]:
+        return {0: SimulatedWorld(self.simulator, random)}
+
+
+class ChangingMDP(Problem):
+    """A world that is `first` until it has been stepped a number of times in `changes`.
+
+    Changes come at the exact step, mid-episode, and the agent is not told. All the MDPs must have
+    the same states, actions and legal actions. The discount is that of `first`.
+    """
+
+    def __init__(self, first: MDP, changes: Mapping[int, MDP]) -> None:
+        super().__init__(
+            first.states,
+            first.actions,
+            gamma=first.gamma,
+            max_episode_steps=first.max_episode_steps,
+            name=first.name,
+        )
+        later = {whole("The step of a change", step, 1): mdp for step, mdp in changes.items()}
+        self._phases = {0: first} | dict(sorted(later.items()))
+        for step, mdp in later.items():
+            if mdp.states != first.states or mdp.actions != first.actions:
+                raise InputError(
+                    f"The MDP at step {step} has other states or actions than the first."
+                )
+        for step, mdp in self._phases.items():
+            if (mdp.legal != self.legal)[~mdp.terminal].any():
+                raise InputError(f"The MDP at step {step} lacks legal actions that another has.")
+
+    @property
+    def phases(self) -> dict[int, MDP]:
+        """Each MDP under the number of steps after which it holds."""
+        return {step: mdp.replace(gamma=self.gamma) for step, mdp in self._phases.items()}
+
+    def at(self, steps: int) -> MDP:
+        """The MDP that holds once `steps` steps have been taken."""
+        latest = max(step for step in self._phases if step <= whole("steps", steps))
+        return self._phases[latest].replace(gamma=self.gamma)
+
+    @property
+    def final(self) -> MDP:
+        """The MDP after the last change."""
+        return self.at(max(self._phases))
+
+    @cached_property
+    def terminal(self) -> Bools:
+        return frozen(np.all([mdp.terminal for mdp in self._phases.values()], axis=0))
+
+    @cached_property
+    def deterministic(self) -> bool:
+        return all(mdp.deterministic for mdp in self._phases.values())
+
+    @cached_property
+    def legal(self) -> Bools:
+        return frozen(np.any([mdp.legal for mdp in self._phases.values()], axis=0))
+
+    def worlds(self, random: Random, legal: LegalActions) -> dict[int, World]:
+        return {step: SimulatedWorld(mdp.simulator, random) for step, mdp in self._phases.items()}

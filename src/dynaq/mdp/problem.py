@@ -1,0 +1,203 @@
+"""What every problem has in common, and all that an agent is told before it starts."""
+
+import copy
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Ints, frozen
+from dynaq.core.errors import InputError, number, whole
+from dynaq.core.parts import as_int, part
+from dynaq.core.random import Random
+from dynaq.mdp.labels import Label, Labels
+
+
+class Transition(NamedTuple):
+    """One step of experience, real or simulated, in integer positions."""
+
+    state: int
+    action: int
+    reward: float
+    next_state: int
+    terminated: bool
+
+
+class World(Protocol):
+    """A part that can be stepped."""
+
+    def reset(self) -> int:
+        """Begin an episode, and return its first state."""
+
+    def step(self, state: int, action: int) -> tuple[Transition, bool]:
+        """What happened, and whether the world itself truncated the episode."""
+
+
+class LegalActions(Protocol):
+    """A part that lists each state's actions."""
+
+    def size(self, state: int) -> int: ...
+
+    def nth(self, state: int, position: int) -> int: ...
+
+
+@part
+class FewActions(NamedTuple):
+    """Every action is legal. Their number is a tuple's length, so the compiler unrolls loops."""
+
+    actions: tuple[int, ...]
+
+    def size(self, state: int) -> int:
+        return len(self.actions)
+
+    def nth(self, state: int, position: int) -> int:
+        return position
+
+
+@part
+class ListedActions(NamedTuple):
+    """The first `sizes[state]` items of `actions[state]` are legal."""
+
+    sizes: Ints
+    actions: Ints
+
+    def size(self, state: int) -> int:
+        return as_int(self.sizes[state])
+
+    def nth(self, state: int, position: int) -> int:
+        return as_int(self.actions[state, position])
+
+
+def marked_actions(listed: ListedActions) -> Bools:
+    """The inverse of `listed_actions`."""
+    legal = np.zeros(listed.actions.shape, bool)
+    in_use = np.arange(listed.actions.shape[-1]) < listed.sizes[..., None]
+    np.put_along_axis(legal, listed.actions, in_use, axis=-1)
+    return legal
+
+
+def allow(listed: ListedActions, state: int, action_mask: Any) -> None:
+    """Make the actions marked in `action_mask` the legal ones of `state`."""
+    mask = np.asarray(action_mask)
+    if mask.shape != listed.actions.shape[1:] or mask.dtype.kind not in "biuf" or not mask.any():
+        raise InputError(
+            f"An action_mask must hold {listed.actions.shape[1]} flags and allow an action, "
+            f"but it is {action_mask!r}."
+        )
+    listed.sizes[state], listed.actions[state] = listed_actions(mask != 0)
+
+
+def listed_actions(legal: Bools) -> ListedActions:
+    """The actions marked in each row of `legal`."""
+    order = np.argsort(~legal, axis=-1, kind="stable")
+    return ListedActions(legal.sum(axis=-1, dtype=np.uint32), order.astype(np.uint32))
+
+
+MOST_UNROLLED = 8
+
+
+class Problem:
+    """A task for an agent.
+
+    Attributes
+    ----------
+    states, actions
+        The labels, in the order of every array.
+    gamma
+        The discount.
+    max_episode_steps
+        The step at which an episode is truncated, or None.
+    """
+
+    #: Whether the legal actions are learned from `action_mask` along the way.
+    reveals_actions = False
+    #: Whether stepping it runs Python code, which threads cannot share.
+    holds_gil = False
+
+    def __init__(
+        self,
+        states: Labels,
+        actions: Labels,
+        *,
+        gamma: float,
+        max_episode_steps: int | None = None,
+        name: str = "problem",
+    ) -> None:
+        self.states, self.actions, self.name = states, actions, name
+        self._set_limits(gamma, max_episode_steps)
+
+    def _set_limits(self, gamma: float, max_episode_steps: int | None) -> None:
+        self.gamma = number("gamma", gamma, 0, 1)
+        self.max_episode_steps = (
+            None if max_episode_steps is None else whole("max_episode_steps", max_episode_steps, 1)
+        )
+
+    def replace(
+        self,
+        *,
+        gamma: float | None = None,
+        max_episode_steps: int | None = None,
+        name: str | None = None,
+    ) -> Self:
+        """A copy with another discount, step limit or name. None keeps what it has."""
+        other = copy.copy(self)
+        other.name = name or self.name
+        other._set_limits(
+            self.gamma if gamma is None else gamma,
+            self.max_episode_steps if max_episode_steps is None else max_episode_steps,
+        )
+        return other
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of a table of action values."""
+        return len(self.states), len(self.actions)
+
+    @cached_property
+    def deterministic(self) -> bool:
+        """Whether each pair is known to have only one outcome at any time."""
+        return False
+
+    @cached_property
+    def terminal(self) -> Bools:
+        """Which states are known to be terminal."""
+        return frozen(np.zeros(len(self.states), bool))
+
+    @cached_property
+    def legal(self) -> Bools:
+        """Which actions each state allows, as (states, actions). Terminal states allow none."""
+        return frozen(np.repeat(~self.terminal[:, None], len(self.actions), axis=1))
+
+    def legal_actions(self) -> LegalActions:
+        """`legal` as a part for one run."""
+        return listed_actions(self.legal) if self.reveals_actions else self._shared_actions
+
+    def known_legal(self, listed: LegalActions, states: int | slice = slice(None)) -> Bools:
+        """`legal[states]` for a run, which may have seen action masks."""
+        if self.reveals_actions and isinstance(listed, ListedActions):
+            return marked_actions(ListedActions(listed.sizes[states], listed.actions[states]))
+        return self.legal[states]
+
+    def legal_action(self, listed: LegalActions, state: int, action: Label) -> int:
+        """The position of `action`, which is refused if it is not legal in `state`."""
+        position = self.actions.position(action, "action")
+        if isinstance(listed, ListedActions):
+            if position not in listed.actions[state, : listed.sizes[state]].tolist():
+                raise InputError(f"Action {action!r} is not legal in state {self.states[state]!r}.")
+        return position
+
+    @cached_property
+    def _shared_actions(self) -> LegalActions:
+        # Compiled code may assume that a state has an action, so terminal states get them all.
+        choices = self.legal | self.terminal[:, None]
+        if len(self.actions) <= MOST_UNROLLED and choices.all():
+            return FewActions(tuple(range(len(self.actions))))
+        return ListedActions(*map(frozen, listed_actions(choices)))
+
+    def worlds(self, random: Random, legal: LegalActions) -> dict[int, World]:
+        """One run's worlds, each under the number of steps after which it takes over."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        states, actions = self.shape
+        return f"<{self.name}: {states:,} states, {actions:,} actions, gamma {self.gamma:g}>"

@@ -1,0 +1,100 @@
+"""The sparse table of outcomes, and its validation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats, Ints, frozen
+from dynaq.core.errors import InputError
+from dynaq.mdp.labels import Labels
+
+#: How far from 1 a distribution may sum and still be rescaled; float32 tables need about 1e-7.
+SUM_TOLERANCE = 1e-5
+
+
+class Table(NamedTuple):
+    """States own runs of pairs, and pairs own runs of outcomes. A terminal state has none."""
+
+    first_pair: Ints  # (states + 1,)
+    action: Ints  # (pairs,), ascending within a state
+    first_outcome: Ints  # (pairs + 1,)
+    probability: Floats  # (outcomes,), all above 0
+    next_state: Ints  # (outcomes,)
+    reward: Floats  # (outcomes,)
+    terminated: Bools  # (outcomes,), true for every outcome that enters a terminal state
+
+    def pair_states(self) -> Ints:
+        """The state of each pair."""
+        return np.repeat(np.arange(len(self.first_pair) - 1), np.diff(self.first_pair))
+
+
+class Outcomes(NamedTuple):
+    """Unchecked outcomes as columns, in any order. States and actions are valid positions."""
+
+    state: Ints
+    action: Ints
+    next_state: Ints
+    probability: Floats
+    reward: Floats
+    terminated: Bools
+
+    def select(self, rows: Ints | Bools) -> "Outcomes":
+        return Outcomes._make(column[rows] for column in self)
+
+
+def build_table(rows: Outcomes, states: Labels, actions: Labels, terminal: Bools) -> Table:
+    """Check and sort `rows`, whose arrays it may keep. Rows of `terminal` states are dropped."""
+
+    def pair_name(row: int) -> str:
+        return f"State {states[rows.state[row]]!r}, action {actions[rows.action[row]]!r}"
+
+    if (dropped := terminal[rows.state]).any():
+        rows = rows.select(~dropped)
+    if not len(rows.state):
+        raise InputError("The problem has no outcomes outside its terminal states.")
+    for name, column, valid in (
+        ("probability", rows.probability, np.isfinite(rows.probability) & (rows.probability >= 0)),
+        ("reward", rows.reward, np.isfinite(rows.reward)),
+    ):
+        if not valid.all():
+            row = int(valid.argmin())
+            raise InputError(f"{pair_name(row)}: {column[row]} is not a valid {name}.")
+
+    keys = rows.state.astype(np.int64) * len(actions) + rows.action
+    if (keys[1:] < keys[:-1]).any():
+        order = keys.argsort(kind="stable")
+        rows, keys = rows.select(order), keys[order]
+    first_outcome = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True])
+    del keys
+    firsts = first_outcome[:-1]
+    totals = np.add.reduceat(rows.probability, firsts)
+    if (wrong := abs(totals - 1) > SUM_TOLERANCE).any():
+        pair = wrong.argmax()
+        raise InputError(
+            f"{pair_name(firsts[pair])}: the probabilities sum to {totals[pair]:.10g}, not 1."
+        )
+    if (totals != 1).any():
+        rows = rows._replace(probability=rows.probability / totals.repeat(np.diff(first_outcome)))
+
+    pair_counts = np.bincount(rows.state[firsts], minlength=len(states))
+    pair_action = rows.action[firsts].astype(np.int32, copy=False)
+    if not (possible := rows.probability > 0).all():
+        rows, first_outcome = rows.select(possible), np.r_[0, possible.cumsum()][first_outcome]
+    terminated = rows.terminated | terminal[rows.next_state]
+    if (stranded := (pair_counts == 0)[rows.next_state] & ~terminated).any():
+        row = int(stranded.argmax())
+        label = states[rows.next_state[row]]
+        raise InputError(
+            f"{pair_name(row)} leads to state {label!r}, which has no actions. If episodes end "
+            f"there, declare it with terminal=[{label!r}]; otherwise give it outcomes."
+        )
+    table = Table(
+        first_pair=np.r_[0, pair_counts.cumsum()],
+        action=pair_action,
+        first_outcome=first_outcome,
+        probability=rows.probability,
+        next_state=rows.next_state.astype(np.int32, copy=False),
+        reward=rows.reward,
+        terminated=terminated,
+    )
+    return Table._make(map(frozen, table))

@@ -1,0 +1,38 @@
+"""Learned models: what an agent believes follows each pair that it has tried."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from dynaq.core.errors import unknown
+from dynaq.core.random import Random
+from dynaq.mdp.problem import Problem, Transition
+from dynaq.models.counts import outcome_counts
+from dynaq.models.last_outcome import last_outcome
+
+
+class Model(Protocol):
+    """A part that learns from transitions and makes up more like them."""
+
+    def learn(self, step: Transition) -> None: ...
+
+    def sample(self, state: int, action: int, random: Random) -> Transition:
+        """An outcome of a pair that has been tried."""
+
+
+MODELS: dict[str, Callable[[tuple[int, int]], Model]] = {
+    "last-outcome": last_outcome,
+    "counts": outcome_counts,
+}
+
+
+def checked_model(name: str) -> str:
+    if name not in ["auto", *MODELS]:
+        raise unknown("model", name, ["auto", *MODELS])
+    return name
+
+
+def model_for(problem: Problem, name: str) -> str:
+    """Settle "auto". The last outcome would only track noise unless the world is deterministic."""
+    if name != "auto":
+        return name
+    return "last-outcome" if problem.deterministic else "counts"

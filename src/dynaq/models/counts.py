@@ -1,0 +1,91 @@
+"""A model that draws each outcome as often as it has been seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Records
+from dynaq.core.parts import as_int, part
+from dynaq.core.pool import Pool, new_pool
+from dynaq.core.random import Random
+from dynaq.mdp.problem import Transition
+
+BLOCK = np.dtype([("first", "u4"), ("size", "u4")])
+OUTCOME = np.dtype(
+    [("reward", "f8"), ("running_count", "i8"), ("next_state", "u4"), ("terminated", "?")],
+    align=True,
+)
+
+#: Past this many rewards for one pair and next state, a new one is averaged into the nearest. The
+#: mean stays exact, and continuous rewards cannot fill the memory.
+MOST_REWARDS = 32
+
+
+@part
+class OutcomeCounts(NamedTuple):
+    """Reward and next state are counted together, since they need not be independent.
+
+    Each pair has a block of outcomes in the pool. Counts run on from one outcome to the next, so
+    that a draw is a binary search.
+    """
+
+    blocks: Records
+    pool: Pool
+
+    def learn(self, step: Transition) -> None:
+        block, outcomes = self.blocks[step.state, step.action], self.pool.items
+        index = self.find(step)
+        for later in range(index, block["first"] + as_int(block["size"])):
+            outcomes[later]["running_count"] += 1
+        before = outcomes[index - 1]["running_count"] if index > block["first"] else 0
+        outcome = outcomes[index]
+        outcome["reward"] += (step.reward - outcome["reward"]) / (outcome["running_count"] - before)
+
+    def find(self, step: Transition) -> int:
+        """The index of the outcome that `step` counts toward, which is added if it is new."""
+        block = self.blocks[step.state, step.action]
+        first = as_int(block["first"])
+        nearest, least_gap, rewards = first, np.inf, 0
+        for index in range(first, first + block["size"]):
+            outcome = self.pool.items[index]
+            if (
+                outcome["next_state"] == step.next_state
+                and outcome["terminated"] == step.terminated
+            ):
+                rewards += 1
+                gap = abs(outcome["reward"] - step.reward)
+                if gap < least_gap:
+                    nearest, least_gap = index, gap
+        return nearest if least_gap == 0 or rewards == MOST_REWARDS else self.add(step)
+
+    def add(self, step: Transition) -> int:
+        block, outcomes = self.blocks[step.state, step.action], self.pool.items
+        first, size = as_int(block["first"]), as_int(block["size"])
+        if size & (size - 1) == 0:  # A block is full at each power of two, and moves to a larger.
+            old, first = first, self.pool.take(max(2 * size, 1))
+            for offset in range(size):
+                outcomes[first + offset] = outcomes[old + offset]
+        block["first"], block["size"] = first, size + 1
+        outcome = outcomes[first + size]
+        outcome["reward"] = step.reward
+        outcome["running_count"] = outcomes[first + size - 1]["running_count"] if size else 0
+        outcome["next_state"] = step.next_state
+        outcome["terminated"] = step.terminated
+        return first + size
+
+    def sample(self, state: int, action: int, random: Random) -> Transition:
+        block, outcomes = self.blocks[state, action], self.pool.items
+        index, size = as_int(block["first"]), as_int(block["size"])
+        if size > 1:
+            wanted = int(random.uniform() * outcomes[index + size - 1]["running_count"])
+            while size > 1:
+                half = size >> 1
+                index += half * (outcomes[index + half - 1]["running_count"] <= wanted)
+                size -= half
+        outcome = outcomes[index]
+        next_state = as_int(outcome["next_state"])
+        return Transition(state, action, outcome["reward"], next_state, outcome["terminated"])
+
+
+def outcome_counts(shape: tuple[int, int]) -> OutcomeCounts:
+    return OutcomeCounts(np.zeros(shape, BLOCK), new_pool(OUTCOME))

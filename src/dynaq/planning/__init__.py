@@ -1,0 +1,1 @@
+"""Background planning, and search control: which pairs to plan on."""

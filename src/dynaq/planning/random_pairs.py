@@ -1,0 +1,58 @@
+"""Dyna-Q's search control: a random visited state, then a random action tried there."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Ints, Records
+from dynaq.core.parts import as_int, part
+from dynaq.core.random import Random, scaled
+
+VISIT = np.dtype([("state", "u4"), ("n_actions", "u4"), ("first_action", "u4")])
+
+
+@part
+class TriedPairs(NamedTuple):
+    """The draw is not uniform over pairs: every visited state is equally likely."""
+
+    tried: Bools  # (states, actions)
+    n_visits: Ints  # (1,)
+    visits: Records  # One for each visited state, in order of first visit.
+    visit_of: Ints  # (states,), counting from 1 so that 0 means unvisited.
+    actions: Ints  # The actions tried in each visited state.
+
+    def note(self, state: int, action: int) -> None:
+        if self.tried[state, action]:
+            return
+        self.tried[state, action] = True
+        if self.visit_of[state] == 0:
+            visit = self.visits[self.n_visits[0]]
+            visit["state"], visit["first_action"] = state, self.n_visits[0] * self.tried.shape[1]
+            self.n_visits[0] += 1
+            self.visit_of[state] = self.n_visits[0]
+        visit = self.visits[self.visit_of[state] - 1]
+        self.actions[visit["first_action"] + visit["n_actions"]] = action
+        visit["n_actions"] += 1
+
+    def is_empty(self) -> bool:
+        return bool(self.n_visits[0] == 0)
+
+    def state(self, chance: int) -> int:
+        """The visited state that 32 random bits pick."""
+        return as_int(self.visits[scaled(chance, self.n_visits[0])]["state"])
+
+    def draw(self, random: Random) -> tuple[int, int]:
+        for_state, for_action = random.halves()
+        visit = self.visits[scaled(for_state, self.n_visits[0])]
+        action = self.actions[visit["first_action"] + scaled(for_action, visit["n_actions"])]
+        return as_int(visit["state"]), as_int(action)
+
+
+def tried_pairs(shape: tuple[int, int]) -> TriedPairs:
+    return TriedPairs(
+        tried=np.zeros(shape, bool),
+        n_visits=np.zeros(1, np.uint32),
+        visits=np.zeros(shape[0], VISIT),
+        visit_of=np.zeros(shape[0], np.uint32),
+        actions=np.zeros(shape[0] * shape[1], np.uint32),
+    )

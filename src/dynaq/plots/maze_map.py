@@ -1,0 +1,73 @@
+"""A maze with its values as colour and its greedy actions as arrows."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+from dynaq.core.arrays import Floats
+from dynaq.core.errors import InputError
+from dynaq.experiments.summary import Results, labelled
+from dynaq.plots.style import new_figure, plain
+from dynaq.problems.maze import MOVES, Maze
+
+#: Arrows are too small to read in a maze with more cells than this along a side.
+MOST_ARROWS = 80
+WALL, GOAL = "#3b3b3b", "#ffffff"
+
+
+def plot_maze(results: Results) -> Figure:
+    """For each result, what its first run learned, on the layout that held at its end."""
+    named = labelled(results)
+    mazes = [maze for result in named.values() if isinstance(maze := result.final_mdp(), Maze)]
+    if not named or len(mazes) < len(named):
+        raise InputError("A map needs results that were all learned on mazes.")
+    height, width = mazes[0].grid.shape
+    columns = min(len(named), 2)
+    rows, side = -(-len(named) // columns), float(np.clip(0.16 * max(height, width), 5, 10))
+    title = f"{mazes[0].name}, gamma {mazes[0].gamma:g}: first run's values and greedy actions"
+    panel_height = side * float(np.clip(height / width, 0.25, 1.3))
+    figure = new_figure(title, columns * side + 1.8, rows * (panel_height + 0.4) + 0.5)
+    tables = [result.bonus_free_q[0] for result in named.values()]
+    low, high = min(q.max(axis=1).min() for q in tables), max(q.max() for q in tables)
+    scale = Normalize(low, high if high > low else low + 1)
+    for position, (label, maze, q) in enumerate(zip(named, mazes, tables, strict=True)):
+        axes = figure.add_subplot(rows, columns, position + 1, title=plain(label))
+        image = draw_maze(axes, maze, q, scale)
+    figure.colorbar(image, ax=figure.axes, label="value of the best action", shrink=0.8)
+    return figure
+
+
+def draw_maze(axes: Axes, maze: Maze, q: Floats, scale: Normalize) -> AxesImage:
+    """An arrow marks each best action of a cell whose actions are not all equal."""
+    cells, grid = maze.states, maze.grid
+    values = np.full(grid.shape, np.nan)
+    values[cells.rows, cells.columns] = best = q.max(axis=1)
+    values[grid == "#"] = np.nan
+    colours = colormaps["YlGnBu"].with_extremes(bad=WALL)
+    image = axes.imshow(values, cmap=colours, norm=scale, interpolation="nearest")
+    axes.set(xticks=[], yticks=[])
+    if max(grid.shape) <= MOST_ARROWS:
+        is_open = np.isin(grid[cells.rows, cells.columns], [".", "S"])
+        state, action = np.nonzero(
+            (q == best[:, None]) & (is_open & (q.min(axis=1) < best))[:, None]
+        )
+        down, right = np.array(list(MOVES.values()))[action].T * 0.5
+        ink = np.where(np.asarray(scale(best[state])) > 0.55, "white", "black")
+        if len(state):
+            axes.quiver(
+                *(cells.columns[state], cells.rows[state], right, down),
+                color=ink, pivot="middle", angles="xy", scale_units="xy", scale=1, units="xy",
+                width=0.05, headwidth=4,
+            )  # fmt: skip
+    for mark in "SG":
+        for row, column in np.argwhere(grid == mark)[:100]:
+            box = {"boxstyle": "round,pad=0.15", "facecolor": GOAL, "linewidth": 0.5}
+            shift = 0.28 if mark == "S" else 0
+            size = float(np.clip(200 / max(grid.shape), 6, 9 if mark == "S" else 14))
+            axes.text(
+                column - shift, row - shift, mark, ha="center", va="center", size=size, bbox=box
+            )
+    return image

@@ -1,0 +1,40 @@
+"""The look that every picture shares."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from dynaq.core.archive import PathLike, replacing
+
+#: Okabe and Ito's palette, which colour-blind readers can tell apart.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("-", "--", ":", "-.")
+
+
+def new_figure(title: str, width: float, height: float) -> Figure:
+    figure = Figure(figsize=(width, height), layout="constrained", dpi=130)
+    figure.suptitle(plain(title))
+    return figure
+
+
+def plain(text: object) -> str:
+    """`text` as typed: Matplotlib would read what lies between dollar signs as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def line_style(position: int) -> dict[str, Any]:
+    cycle, colour = divmod(position, len(PALETTE))
+    return {"color": PALETTE[colour], "linestyle": DASHES[cycle % len(DASHES)], "linewidth": 1.6}
+
+
+def tidy(axes: Axes, x_label: str, y_label: str) -> None:
+    axes.set(xlabel=plain(x_label), ylabel=plain(y_label))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.margins(x=0)
+
+
+def save_png(figure: Figure, path: PathLike) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format="png")

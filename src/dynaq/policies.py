@@ -1,0 +1,106 @@
+"""Behaviour: how an agent chooses among its actions. Ties are always broken at random."""
+
+import math
+from typing import Any, NamedTuple, Protocol
+
+from dynaq.core.parts import part
+from dynaq.core.random import HALF_RANGE, Random, scaled
+from dynaq.core.settings import Settings
+from dynaq.schedules import Rate, Schedule, build_rate, checked_rate
+from dynaq.values import ActionValues, Context
+
+
+class Chooser(Protocol):
+    """A part that picks legal actions by their values."""
+
+    def choose(self, q: ActionValues, state: int) -> int: ...
+
+    def probability(self, q: ActionValues, state: int, action: int) -> float:
+        """The chance that `choose` picks the legal `action`."""
+
+
+class Behaviour(Settings):
+    kind = "behaviour"
+
+    def build(self, context: Context) -> Chooser:
+        raise NotImplementedError
+
+
+class EpsilonGreedy(Behaviour, name="epsilon-greedy"):
+    """With chance `epsilon` any legal action, a best one included; otherwise a best one."""
+
+    epsilon: float | Schedule = 0.1
+
+    def checked(self) -> dict[str, Any]:
+        return {"epsilon": checked_rate("epsilon", self.epsilon, 1)}
+
+    def build(self, context: Context) -> Chooser:
+        return EpsilonGreedyChooser(build_rate(self.epsilon, context), context.streams.behaviour)
+
+
+class Greedy(Behaviour, name="greedy"):
+    """Always a best action."""
+
+    def build(self, context: Context) -> Chooser:
+        return EpsilonGreedy(0).build(context)
+
+
+class Softmax(Behaviour, name="softmax"):
+    """Each legal action with a chance in proportion to exp(Q / temperature)."""
+
+    temperature: float | Schedule = 1.0
+
+    def checked(self) -> dict[str, Any]:
+        return {"temperature": checked_rate("temperature", self.temperature, math.inf)}
+
+    def build(self, context: Context) -> Chooser:
+        return SoftmaxChooser(build_rate(self.temperature, context), context.streams.behaviour)
+
+
+@part
+class EpsilonGreedyChooser(NamedTuple):
+    epsilon: Rate
+    random: Random
+
+    def choose(self, q: ActionValues, state: int) -> int:
+        coin, chance = self.random.halves()
+        if coin < int(self.epsilon.at(state, 0) * HALF_RANGE):
+            return q.legal.nth(state, scaled(chance, q.legal.size(state)))
+        return q.greedy(state, chance)
+
+    def probability(self, q: ActionValues, state: int, action: int) -> float:
+        epsilon, size, top = self.epsilon.at(state, 0), q.legal.size(state), q.best(state)
+        ties = 0
+        for position in range(size):
+            ties += q.value(state, q.legal.nth(state, position)) == top
+        return epsilon / size + ((1 - epsilon) / ties if q.value(state, action) == top else 0.0)
+
+
+@part
+class SoftmaxChooser(NamedTuple):
+    temperature: Rate
+    random: Random
+
+    def weight(self, q: ActionValues, state: int, action: int, top: float) -> float:
+        """Measured from the best value, so that it cannot overflow. Temperature 0 is greedy."""
+        gap, temperature = q.value(state, action) - top, self.temperature.at(state, 0)
+        return math.exp(gap / temperature) if temperature > 0 else 1.0 * (gap == 0)
+
+    def total_weight(self, q: ActionValues, state: int, top: float) -> float:
+        total = 0.0
+        for position in range(q.legal.size(state)):
+            total += self.weight(q, state, q.legal.nth(state, position), top)
+        return total
+
+    def choose(self, q: ActionValues, state: int) -> int:
+        top, last = q.best(state), q.legal.size(state) - 1
+        wanted, reached = self.random.uniform() * self.total_weight(q, state, top), 0.0
+        for position in range(last):
+            reached += self.weight(q, state, q.legal.nth(state, position), top)
+            if wanted < reached:
+                return q.legal.nth(state, position)
+        return q.legal.nth(state, last)
+
+    def probability(self, q: ActionValues, state: int, action: int) -> float:
+        top = q.best(state)
+        return self.weight(q, state, action, top) / self.total_weight(q, state, top)

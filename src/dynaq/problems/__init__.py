@@ -1,0 +1,1 @@
+"""Built-in worlds, mazes, stepped Gymnasium envs, and `load`."""

@@ -1,0 +1,67 @@
+"""Stepping any problem by hand, in its own labels."""
+
+from typing import Any
+
+from dynaq.core.arrays import Bools
+from dynaq.core.errors import InputError, whole
+from dynaq.core.kernels import kernel
+from dynaq.core.random import streams
+from dynaq.mdp.labels import Label
+from dynaq.mdp.problem import Transition, World
+from dynaq.problems.loading import load
+
+
+@kernel
+def _reset(world: World) -> int:
+    return world.reset()
+
+
+@kernel
+def _step(world: World, state: int, action: int) -> tuple[float, int, bool, bool]:
+    step: Transition
+    step, truncated = world.step(state, action)
+    return step.reward, step.next_state, step.terminated, truncated
+
+
+class Environment:
+    """A problem to step in a loop of your own, with the randomness of that run of `dq.learn`.
+
+    >>> world = Environment("dyna-maze")
+    >>> world.reset()
+    (2, 0)
+    >>> world.step("right")
+    ((2, 1), 0.0, False, False)
+    """
+
+    def __init__(self, problem: Any, seed: int = 0, *, run: int = 0) -> None:
+        self.problem = load(problem)
+        self._legal = self.problem.legal_actions()
+        random = streams(whole("seed", seed, 0, 2**128), whole("run", run)).environment
+        self._worlds = self.problem.worlds(random, self._legal)
+        self._world = self._worlds[0]
+        self._reset, self._step = _reset.bind(self._world), _step.bind(self._world, 0, 0)
+        self._state, self._age, self._running = 0, 0, False
+        self.steps = 0
+
+    @property
+    def action_mask(self) -> Bools:
+        """Which of the problem's actions may be taken now."""
+        return self.problem.known_legal(self._legal, self._state)
+
+    def reset(self) -> Label:
+        """Begin an episode, and return its first state."""
+        self._state, self._age, self._running = self._reset(self._world), 0, True
+        return self.problem.states.at(self._state)
+
+    def step(self, action: Label) -> tuple[Label, float, bool, bool]:
+        """Take `action`, and return (next_state, reward, terminated, truncated)."""
+        if not self._running:
+            raise InputError("No episode is under way: call reset() first.")
+        position = self.problem.legal_action(self._legal, self._state, action)
+        reward, self._state, terminated, truncated = self._step(self._world, self._state, position)
+        self.steps += 1
+        self._age += 1
+        self._world = self._worlds.get(self.steps, self._world)
+        truncated |= self._age == self.problem.max_episode_steps
+        self._running = not (terminated or truncated)
+        return self.problem.states.at(self._state), reward, terminated, truncated

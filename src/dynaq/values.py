@@ -1,0 +1,63 @@
+"""The table of action values, and the context that a run's parts are built in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Floats, Ints
+from dynaq.core.parts import part
+from dynaq.core.random import Streams, scaled
+from dynaq.mdp.problem import LegalActions, Problem
+
+STEPS, EPISODES, UPDATES = range(3)
+
+
+class Context(NamedTuple):
+    """What the parts of one run share."""
+
+    problem: Problem
+    legal: LegalActions
+    streams: Streams
+    clock: Ints  # How many STEPS, EPISODES and UPDATES there have been.
+
+
+@part
+class ActionValues(NamedTuple):
+    """Q(s, a). The entries of illegal actions are never read."""
+
+    table: Floats
+    legal: LegalActions
+
+    def value(self, state: int, action: int) -> float:
+        return self.table[state, action]
+
+    def best(self, state: int) -> float:
+        """The largest value of a legal action."""
+        top = self.value(state, self.legal.nth(state, 0))
+        for position in range(1, self.legal.size(state)):
+            value = self.value(state, self.legal.nth(state, position))
+            top = top if top > value else value
+        return top
+
+    def greedy(self, state: int, chance: int) -> int:
+        """A best action, with ties broken by the 32 random bits `chance`.
+
+        Values are compared exactly, since real ones can lie below any fixed tolerance. Sums stand
+        in for branches, which the processor would often mispredict here.
+        """
+        top, ties, chosen = self.best(state), 0, 0
+        for position in range(self.legal.size(state)):
+            tied = self.value(state, self.legal.nth(state, position)) == top
+            ties += tied
+            chosen += position * tied
+        if ties > 1:
+            wanted, seen, chosen = scaled(chance, ties), 0, 0
+            for position in range(self.legal.size(state)):
+                seen += self.value(state, self.legal.nth(state, position)) == top
+                chosen += seen <= wanted
+        return self.legal.nth(state, chosen)
+
+
+def action_values(context: Context, initial: float = 0.0) -> ActionValues:
+    shape = context.problem.shape
+    return ActionValues(np.full(shape, initial) if initial else np.zeros(shape), context.legal)
