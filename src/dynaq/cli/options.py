@@ -1,6 +1,5 @@
 """The options that commands share, and turning their text into problems and settings."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -71,8 +70,7 @@ def parse_settings(kind: type[Kind], specs: list[str], shared: dict[str, Any]) -
     parsed = []
     for spec in specs:
         name, _, own = spec.partition(":")
-        pairs = re.split(r",(?![^()]*\))", own) if own else []
-        parsed.append((kind.named(name), parse_pairs(pairs, name)))
+        parsed.append((kind.named(name), parse_pairs(_split_outside_brackets(own), name)))
     known = list(dict.fromkeys(key for chosen, _ in parsed for key in chosen.field_names()))
     for key in shared:
         if key not in known:
@@ -81,6 +79,16 @@ def parse_settings(kind: type[Kind], specs: list[str], shared: dict[str, Any]) -
         chosen(**{key: value for key, value in shared.items() if key in chosen.field_names()} | own)
         for chosen, own in parsed
     ]
+
+
+def _split_outside_brackets(text: str) -> list[str]:
+    items: list[str] = []
+    for piece in text.split(",") if text else []:
+        if items and sum(map(items[-1].count, "([")) > sum(map(items[-1].count, ")]")):
+            items[-1] += f",{piece}"
+        else:
+            items.append(piece)
+    return items
 
 
 def make_folder(folder: Path | None) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -84,19 +85,21 @@ class Settings:
 
 def parse_value(text: str) -> Any:
     """A setting as typed: a number, a word, or nested settings such as `linear(1, 0.1, 500)`."""
+    text = text.strip()
     try:
-        return _evaluated(ast.parse(text.strip(), mode="eval").body)
-    except SyntaxError:
-        return text.strip()
+        node = ast.parse(re.sub(r"(?<=[a-z])-(?=[a-z].*[(=)])", "_", text), mode="eval").body
+    except (SyntaxError, ValueError):
+        return text
+    return _evaluated(node, text)
 
 
-def _evaluated(node: ast.expr) -> Any:
+def _evaluated(node: ast.expr, text: str | None = None) -> Any:
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         fields = {str(keyword.arg): _evaluated(keyword.value) for keyword in node.keywords}
         chosen = Settings.named(node.func.id.replace("_", "-"))
         return chosen.made(*map(_evaluated, node.args), **fields)
     try:
         return ast.literal_eval(node)
-    except ValueError:
-        word = ast.unparse(node).replace(" - ", "-")
+    except (ValueError, TypeError):
+        word = text or ast.unparse(node).replace("_", "-")
         return {"true": True, "false": False}.get(word, word)

@@ -158,8 +158,8 @@ def _probe(core: Any) -> int | None:
         next_state, reward, terminated, truncated, info = env.step(action)
         if truncated:
             raise NotDescribed("it truncates episodes itself")
-        seen[state, action][_unmasked(next_state, info), float(reward), bool(terminated)] += 1
-        state = None if terminated else int(next_state)
+        seen[state, action][int(next_state), float(reward), bool(terminated)] += 1
+        state = None if terminated else _unmasked(next_state, info)
         # A random walk misses distant states, so later steps jump there where the env allows it.
         if state is not None and step > PROBE_STEPS // 2 and getattr(env, "s", None) == state:
             target = states[rng.integers(len(states))]

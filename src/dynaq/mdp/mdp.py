@@ -217,12 +217,15 @@ class ChangingMDP(Problem):
     @property
     def phases(self) -> dict[int, MDP]:
         """Each MDP under the number of steps after which it holds."""
-        return {step: mdp.replace(gamma=self.gamma) for step, mdp in self._phases.items()}
+        return {step: self.at(step) for step in self._phases}
 
     def at(self, steps: int) -> MDP:
         """The MDP that holds once `steps` steps have been taken."""
-        latest = max(step for step in self._phases if step <= whole("steps", steps))
-        return self._phases[latest].replace(gamma=self.gamma)
+        steps = whole("steps", steps)
+        latest = max(step for step in self._phases if step <= steps)
+        return self._phases[latest].replace(
+            gamma=self.gamma, max_episode_steps=self.max_episode_steps, name=self.name
+        )
 
     @property
     def final(self) -> MDP:

@@ -54,13 +54,13 @@ def draw_maze(axes: Axes, maze: Maze, q: Floats, scale: Normalize) -> AxesImage:
         state, action = np.nonzero(
             (q == best[:, None]) & (is_open & (q.min(axis=1) < best))[:, None]
         )
-        down, right = np.array(list(MOVES.values()))[action].T * 0.5
+        down, right = np.array(list(MOVES.values()))[action].T * 0.42
         ink = np.where(np.asarray(scale(best[state])) > 0.55, "white", "black")
         if len(state):
             axes.quiver(
                 *(cells.columns[state], cells.rows[state], right, down),
-                color=ink, pivot="middle", angles="xy", scale_units="xy", scale=1, units="xy",
-                width=0.05, headwidth=4,
+                color=ink, pivot="tail", angles="xy", scale_units="xy", scale=1, units="xy",
+                width=0.04, headwidth=4,
             )  # fmt: skip
     for mark in "SG":
         for row, column in np.argwhere(grid == mark)[:100]:

@@ -45,8 +45,9 @@ class Environment:
 
     @property
     def action_mask(self) -> Bools:
-        """Which of the problem's actions may be taken now."""
-        return self.problem.known_legal(self._legal, self._state)
+        """Which of the problem's actions may be taken now. In a terminal state, all."""
+        legal = self.problem.known_legal(self._legal, self._state)
+        return legal | self.problem.terminal[self._state]
 
     def reset(self) -> Label:
         """Begin an episode, and return its first state."""
