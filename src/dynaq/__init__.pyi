@@ -1,28 +1,13 @@
-from .agents.agent import Agent as Agent
-from .agents.dyna import DynaQ as DynaQ
-from .agents.dyna_plus import DynaQPlus as DynaQPlus
-from .agents.q_learning import QLearning as QLearning
-from .core.errors import InputError as InputError
-from .experiments.learning import learn as learn
-from .experiments.result import Result as Result
-from .experiments.statistics import mean_interval as mean_interval
-from .mdp.mdp import MDP as MDP
-from .mdp.mdp import ChangingMDP as ChangingMDP
-from .mdp.policy import Policy as Policy
-from .plots.curves import plot_curves as plot_curves
-from .plots.maze_map import plot_maze as plot_maze
-from .policies import EpsilonGreedy as EpsilonGreedy
-from .policies import Greedy as Greedy
-from .policies import Softmax as Softmax
-from .problems.environment import Environment as Environment
-from .problems.gymnasium_env import ProblemEnv as ProblemEnv
-from .problems.loading import load as load
-from .problems.maze import maze as maze
-from .schedules import Exponential as Exponential
-from .schedules import Harmonic as Harmonic
-from .schedules import Linear as Linear
-from .schedules import PerVisit as PerVisit
-from .solvers import evaluate as evaluate
-from .solvers import solve as solve
+# ruff: noqa: F403
+from ._names_adaptive import *
+from ._names_base import *
+from ._names_files import *
+from ._names_lab import *
+from ._names_learners import *
+from ._names_logs import *
+from ._names_planning import *
+from ._names_search import *
+from ._names_solver import *
+from ._names_sweeps import *
 
 __version__: str

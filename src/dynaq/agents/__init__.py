@@ -1,7 +1,8 @@
 """Named agents, put together from parts, and the one agent-environment loop."""
 
-from dynaq.agents.dyna import DynaQ
-from dynaq.agents.dyna_plus import DynaQPlus
-from dynaq.agents.q_learning import QLearning
+import importlib
+import pkgutil
 
-__all__ = ["DynaQ", "DynaQPlus", "QLearning"]
+# Importing an agent's module registers its name.
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

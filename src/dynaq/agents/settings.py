@@ -6,7 +6,7 @@ from dynaq.core.arrays import Floats, counters, require_memory
 from dynaq.core.errors import InputError, number, unknown
 from dynaq.core.random import streams
 from dynaq.core.settings import Settings
-from dynaq.mdp.problem import Problem, Transition
+from dynaq.mdp.problem import Problem, Transition, World
 from dynaq.policies import Behaviour, Chooser, EpsilonGreedy
 from dynaq.schedules import Schedule, build_rate, checked_rate
 from dynaq.updates import QUpdate
@@ -31,6 +31,8 @@ class AgentSettings(Settings):
     kind = "agent"
     #: Whether `q` and `bonus_free_q` differ.
     has_bonus: ClassVar[bool] = False
+    #: Whether it keeps action values at all.
+    has_q: ClassVar[bool] = True
 
     def start(self, problem: Any, seed: int = 0, *, run: int = 0) -> "Agent":
         """A fresh agent, with the random streams that `dq.learn` gives that run of that seed."""
@@ -45,6 +47,23 @@ class AgentSettings(Settings):
     def build(self, context: Context) -> Learner:
         """The learner for one run of resolved settings."""
         raise NotImplementedError
+
+    def worlds(self, context: Context) -> dict[int, World]:
+        """The worlds that one run steps through; see `Problem.worlds`."""
+        return context.problem.worlds(context.streams.environment, context.legal)
+
+    def bytes_needed(self, problem: Problem) -> int:
+        """The most that one run's tables take."""
+        states, actions = problem.shape
+        return 64 * states * actions
+
+    def predicted_policy(self, problem: Problem) -> Any:
+        """The policy whose values it estimates, or None for the optimal one."""
+        return None
+
+    def estimates(self, learner: Any) -> dict[str, Any]:
+        """What it learned besides action values, by name. State values go under "values"."""
+        return {}
 
     def q(self, learner: Any) -> Floats:
         """The action values that the learner acts on."""
@@ -92,10 +111,6 @@ class ValueSettings(AgentSettings, kw_only=True):
         return QUpdate(q, build_rate(self.alpha, context), context.problem.gamma)
 
 
-#: More than any built-in learner keeps for each state-action pair.
-BYTES_PER_PAIR = 64
-
-
 def new_context(problem: Problem, seed: int, run: int) -> Context:
     return Context(problem, problem.legal_actions(), streams(seed, run), counters(3))
 
@@ -108,5 +123,5 @@ def settled(settings: object, problem: Problem) -> AgentSettings:
         raise InputError(f"Expected an agent's settings, such as dq.DynaQ(), not {settings!r}.")
     states, actions = problem.shape
     what = f"An agent for {states:,} states and {actions:,} actions"
-    require_memory(BYTES_PER_PAIR * states * actions, what, "Use fewer states or actions.")
+    require_memory(settings.bytes_needed(problem), what, "Use fewer states or actions.")
     return settings.resolved(problem)

@@ -1,11 +1,12 @@
 """The `dynaq` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import importlib
 import os
+import pkgutil
 import sys
 
 import typer
 
-from dynaq.cli import learn, listing
 from dynaq.core.errors import InputError
 
 app = typer.Typer(
@@ -15,8 +16,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command("learn")(learn.learn)
-app.command("list")(listing.list_names)
+for _module in pkgutil.iter_modules(__path__):
+    if command := getattr(importlib.import_module(f"{__name__}.{_module.name}"), "command", None):
+        app.command(_module.name)(command)
 
 BAD_INPUT, INTERRUPTED = 2, 130
 

@@ -20,7 +20,7 @@ def _setting(about: str) -> Any:
     return Option(metavar="VALUE", help=about)
 
 
-def learn(
+def command(
     source: options.Source,
     agents: Annotated[
         list[str] | None,

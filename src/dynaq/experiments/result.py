@@ -7,6 +7,7 @@ import numpy as np
 
 from dynaq.agents.settings import AgentSettings, Learner
 from dynaq.core.arrays import Floats, Ints, require_memory
+from dynaq.core.errors import InputError
 from dynaq.experiments.budget import Budget
 from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.policy import Policy, greedy_policy, reported_values
@@ -48,7 +49,7 @@ class Result:
         self.problem, self.settings, self.budget = problem, settings, budget
         self.runs, self.seed = runs, seed
         self.curve_steps = budget.curve_steps
-        states, actions = problem.shape
+        states, actions = problem.shape if settings.has_q else (0, 1)
         episodes, points, tables = (
             budget.episodes or 0,
             len(self.curve_steps),
@@ -71,6 +72,7 @@ class Result:
         self.q = np.zeros((tables, states, actions))
         self.bonus_free_q = np.zeros(self.q.shape) if settings.has_bonus else self.q
         self._choices = np.zeros((runs, states), choice_type)
+        self.estimates: dict[str, Floats] = {}
 
     def curves_of(self, run: int) -> tuple[Ints, Floats, Floats, Ints]:
         """The rows that a run writes as it goes."""
@@ -83,14 +85,25 @@ class Result:
 
     def record(self, run: int, learner: Learner, context: Context) -> None:
         """Keep what a finished run learned."""
+        self._clocks[run] = context.clock
+        for name, estimate in self.settings.estimates(learner).items():
+            if name not in self.estimates:
+                self.estimates.setdefault(name, np.zeros((self.runs, *np.shape(estimate))))
+            self.estimates[name][run] = estimate
+        if not self.settings.has_q:
+            return
         legal, terminal = self.problem.known_legal(context.legal), self.problem.terminal
         bonus_free = reported_values(self.settings.bonus_free_q(learner), legal, terminal)
-        self._clocks[run] = context.clock
         self._choices[run] = greedy_policy(self.problem, bonus_free).choices
         if run < len(self.q):
             self.bonus_free_q[run] = bonus_free
             if self.settings.has_bonus:
                 self.q[run] = reported_values(self.settings.q(learner), legal, terminal)
+
+    @property
+    def values(self) -> Floats:
+        """(runs, states): the learned state values."""
+        return self.estimates["values"] if "values" in self.estimates else self.bonus_free_q.max(2)
 
     @property
     def policy(self) -> Policy:
@@ -99,6 +112,8 @@ class Result:
 
     def policy_of(self, run: int) -> Policy:
         """A run's greedy policy under `bonus_free_q`. A tie goes to the first action."""
+        if not self.settings.has_q:
+            raise InputError(f"{self.settings.name} keeps no action values to be greedy in.")
         return Policy(self.problem, self._choices[run])
 
     def final_mdp(self, run: int = 0) -> MDP:

@@ -52,7 +52,7 @@ class Runner:
     def _run(self, run: int, context: Context) -> Learner:
         result, clock = self.result, context.clock
         learner = result.settings.build(context)
-        worlds = result.problem.worlds(context.streams.environment, context.legal)
+        worlds = result.settings.worlds(context)
         log = Log(np.zeros(2, np.int64), np.zeros(2), self._mark_every, *result.curves_of(run))
         pools = pools_in(learner) if self._has_pools else []
         self._has_pools = bool(pools)

@@ -1,5 +1,7 @@
 """The built-in problems by name. Listing them imports nothing heavy."""
 
+import importlib
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -16,6 +18,11 @@ CATALOG = {
     ),
     "shortcut-maze": Entry("dyna_mazes:shortcut_maze", "A gap opens after 3000 steps (Figure 8.5)"),
 }
+
+
+for _path in sorted(Path(__file__).parent.glob("catalog_*.py")):
+    _entries = importlib.import_module(f"dynaq.problems.{_path.stem}").ENTRIES
+    CATALOG |= {name: Entry(*entry) for name, entry in _entries.items()}
 
 
 def gymnasium_id(name: str) -> str:

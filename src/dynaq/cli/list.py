@@ -5,7 +5,7 @@ from dynaq.cli.output import print_json, print_table
 from dynaq.problems.catalog import CATALOG, gymnasium_id
 
 
-def list_names(as_json: AsJson = False) -> None:
+def command(as_json: AsJson = False) -> None:
     """Show the built-in problems and agents."""
     from dynaq.agents.settings import AgentSettings
 
