@@ -86,6 +86,32 @@ class OutcomeCounts(NamedTuple):
         next_state = as_int(outcome["next_state"])
         return Transition(state, action, outcome["reward"], next_state, outcome["terminated"])
 
+    def times_tried(self, state: int, action: int) -> int:
+        block = self.blocks[state, action]
+        last = as_int(block["first"]) + as_int(block["size"]) - 1
+        return self.pool.items[last]["running_count"] if block["size"] else 0
+
+    def n_outcomes(self, state: int, action: int) -> int:
+        """0 for a pair that has not been tried."""
+        return as_int(self.blocks[state, action]["size"])
+
+    def outcome(self, state: int, action: int, position: int) -> tuple[float, Transition]:
+        """A weight in proportion to its chance, here its count, and the outcome."""
+        index = as_int(self.blocks[state, action]["first"]) + position
+        outcome = self.pool.items[index]
+        before = self.pool.items[index - 1]["running_count"] if position else 0
+        next_state = as_int(outcome["next_state"])
+        step = Transition(state, action, outcome["reward"], next_state, outcome["terminated"])
+        return float(outcome["running_count"] - before), step
+
+    def leads_to(self, state: int, action: int, next_state: int) -> bool:
+        """Whether the episode has been seen to go on in `next_state` after the pair."""
+        found = False
+        for position in range(self.n_outcomes(state, action)):
+            step = self.outcome(state, action, position)[1]
+            found |= step.next_state == next_state and not step.terminated
+        return found
+
 
 def outcome_counts(shape: tuple[int, int]) -> OutcomeCounts:
     return OutcomeCounts(np.zeros(shape, BLOCK), new_pool(OUTCOME))
