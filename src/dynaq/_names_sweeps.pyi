@@ -1,0 +1,1 @@
+from .experiments.checkpoints import Checkpoints as Checkpoints

@@ -36,6 +36,10 @@ def command(
     ] = None,
     episodes: Annotated[int | None, Option(help="Episodes in each run, in place of steps.")] = None,
     runs: Annotated[int, Option(help="Independent runs of each agent.")] = 30,
+    checkpoints: Annotated[
+        str | None,
+        Option(metavar="N|A,B,...", help="Score against exact values N times, or at these times."),
+    ] = None,
     alpha: Annotated[str | None, _setting("The step size: 0.1 or 'linear(1, 0.1, 5000)'.")] = None,
     epsilon: Annotated[str | None, _setting("The chance of a random action.")] = None,
     planning_steps: Annotated[str | None, _setting("Planning updates per real step.")] = None,
@@ -86,6 +90,7 @@ def command(
                 learning.learn(
                     problem, each, steps=steps, episodes=episodes, runs=runs, seed=seed,
                     workers=workers, keep_q=False, progress=progress,
+                    checkpoints=None if checkpoints is None else parse_value(checkpoints),
                 )
             )  # fmt: skip
     named = labelled(results)
@@ -120,6 +125,17 @@ def _print_report(named: dict[str, "Result"], rows: list[dict[str, Any]]) -> Non
         print(f"Values are exact and discounted, from the start{layout}.")
     for result in named.values():
         print(f"  {result.settings}")
+    if first.checkpoints:
+        print()
+        print_table(
+            ["agent", budget.unit, "value error", "greedy value"],
+            (
+                [row["agent"], f"{point[budget.unit]:,}"]
+                + [shown(point.get(k, {}).get("mean")) for k in ("value_error", "greedy_value")]
+                for row in rows
+                for point in row["checkpoints"]
+            ),
+        )
 
 
 def _cells(row: dict[str, Any]) -> list[str]:

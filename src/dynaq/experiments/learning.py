@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
@@ -30,6 +30,7 @@ def learn(
     seed: int = 0,
     workers: int | None = None,
     keep_q: bool = True,
+    checkpoints: int | Iterable[int] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Let an agent learn a problem from scratch, `runs` times.
@@ -48,6 +49,9 @@ def learn(
         The number of threads; all cores by default. A stepped env runs in the calling thread.
     keep_q
         False keeps the values of the first run only, and just the greedy policy of the others.
+    checkpoints
+        When to score the values and the greedy policy against the true MDP: a count of even steps,
+        or a list, in the budget's unit. See `result.checkpoints`. The runs stay the same.
     progress
         Called ten times a second, from another thread, with the share of the work that is done.
 
@@ -59,7 +63,8 @@ def learn(
     runs, seed = whole("runs", runs, 1), whole("seed", seed, 0, 2**128)
     workers = available_cores() if workers is None else whole("workers", workers, 1)
     settings = settled(settings, problem)
-    result = Result(problem, settings, budget_for(problem, steps, episodes), runs, seed, keep_q)
+    budget = budget_for(problem, steps, episodes)
+    result = Result(problem, settings, budget, runs, seed, keep_q, checkpoints)
 
     stop, queue = counters(2), iter(range(runs))
     runners = [Runner(result, stop) for _ in range(1 if problem.holds_gil else min(workers, runs))]

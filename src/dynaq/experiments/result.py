@@ -1,7 +1,7 @@
 """What many runs of one agent produced."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from dynaq.agents.settings import AgentSettings, Learner
 from dynaq.core.arrays import Floats, Ints, require_memory
 from dynaq.core.errors import InputError
 from dynaq.experiments.budget import Budget
+from dynaq.experiments.checkpoints import Checkpoints, checkpoint_times
+from dynaq.experiments.scoring import Scorer
 from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.policy import Policy, greedy_policy, reported_values
 from dynaq.mdp.problem import Problem
-from dynaq.solvers import as_mdp, evaluate, solve
+from dynaq.solvers import as_mdp
 from dynaq.values import Context
 
 if TYPE_CHECKING:
@@ -35,6 +37,8 @@ class Result:
     q, bonus_free_q
         (runs, states, actions), with minus infinity for illegal actions. They differ only for an
         agent whose values include an exploration bonus.
+    checkpoints
+        The `Checkpoints`, if any were asked for.
     """
 
     def __init__(
@@ -45,6 +49,7 @@ class Result:
         runs: int,
         seed: int,
         keep_q: bool,
+        checkpoints: Any = None,
     ) -> None:
         self.problem, self.settings, self.budget = problem, settings, budget
         self.runs, self.seed = runs, seed
@@ -73,6 +78,10 @@ class Result:
         self.bonus_free_q = np.zeros(self.q.shape) if settings.has_bonus else self.q
         self._choices = np.zeros((runs, states), choice_type)
         self.estimates: dict[str, Floats] = {}
+        self.checkpoints = None
+        if checkpoints is not None:
+            times = checkpoint_times(checkpoints, budget)
+            self.checkpoints = Checkpoints(problem, settings, times, runs)
 
     def curves_of(self, run: int) -> tuple[Ints, Floats, Floats, Ints]:
         """The rows that a run writes as it goes."""
@@ -125,20 +134,13 @@ class Result:
     @cached_property
     def greedy_values(self) -> Floats:
         """(runs,): the exact discounted value, from the start, of each run's greedy policy."""
-        return np.array(
-            [
-                evaluate(self.final_mdp(run), self.policy_of(run)).start_value
-                for run in range(self.runs)
-            ]
-        )
+        self.policy_of(0)  # Refuses an agent that has none.
+        return Scorer(self.problem).policy_values(self._choices, self.steps)
 
     @cached_property
     def optimal_values(self) -> Floats:
         """(runs,): the most that any policy is worth where each run is scored."""
-        mdps = [self.final_mdp(run) for run in range(self.runs)]
-        distinct = {id(mdp.table): mdp for mdp in mdps}
-        best = {key: solve(mdp).start_value for key, mdp in distinct.items()}
-        return np.array([best[id(mdp.table)] for mdp in mdps])
+        return Scorer(self.problem).optimal_values(self.steps)
 
     def curves(self) -> tuple[Ints, dict[str, Floats]]:
         """The learning curves: their steps or episodes, and each measure as (runs, points)."""

@@ -10,6 +10,7 @@ from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError
 from dynaq.core.pool import USED, pools_in, with_room
 from dynaq.experiments.budget import WAYS_OUT, longest_episode
+from dynaq.experiments.checkpoints import Recorder
 from dynaq.experiments.result import Result
 from dynaq.values import EPISODES, STEPS, Context
 
@@ -26,6 +27,13 @@ class Runner:
             overlong=longest_episode(problem, budget),
             truncate_at=problem.max_episode_steps or NEVER,
         )
+        self._recorder = result.checkpoints and Recorder(result.checkpoints)
+        times = result.checkpoints.at.tolist() if result.checkpoints else []
+        #: The limits to run to in turn, each with the number of the checkpoint there.
+        self._legs: list[tuple[Limits, int | None]] = [
+            (self.limits._replace(**{budget.unit: time}), point) for point, time in enumerate(times)
+        ]
+        self._legs.append((self.limits, None))
         self._mark_every = budget.mark_every
         self._interact: Callable[..., None] | None = None
         self._has_pools = True
@@ -58,13 +66,17 @@ class Runner:
         self._has_pools = bool(pools)
         gauges = (self.stop, *(pool.gauge for pool in pools))
 
-        for world, until in zip(worlds.values(), [*list(worlds)[1:], NEVER], strict=True):
-            limits = self.limits._replace(steps=min(until, self.limits.steps))
-            while clock[STEPS] < limits.steps and clock[EPISODES] < limits.episodes:
+        phases = zip(worlds.values(), [*list(worlds)[1:], NEVER], strict=True)
+        world, until = next(phases)
+        for leg, point in self._legs:
+            while clock[STEPS] < leg.steps and clock[EPISODES] < leg.episodes:
                 if self.stop[USED]:
                     return learner
                 if pools and must_pause(gauges):
                     learner = with_room(learner)
+                if clock[STEPS] == until:
+                    world, until = next(phases)
+                limits = leg._replace(steps=until) if until < leg.steps else leg
                 args = learner, world, clock, log, limits, gauges
                 self._interact = self._interact or interact.bind(*args)
                 self._interact(*args)
@@ -73,5 +85,7 @@ class Runner:
                         f"An episode of {result.settings.name} has not ended after "
                         f"{limits.overlong:,} steps, and may never end. {WAYS_OUT}"
                     )
+            if self._recorder and point is not None:
+                self._recorder.record(run, point, learner, clock)
         result.total_reward[run] = log.earned[1]
         return learner

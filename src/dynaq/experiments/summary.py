@@ -41,6 +41,14 @@ def summarize(result: Result) -> dict[str, Any]:
         "episodes": float(result.episodes.mean()),
         "updates": float(result.updates.mean()),
     }
+    if checkpoints := result.checkpoints:
+        scores = {"value_error": checkpoints.value_error}
+        if result.settings.has_q:
+            scores["greedy_value"] = checkpoints.greedy_values
+        row["checkpoints"] = [
+            {result.budget.unit: time} | {k: _estimate(v[:, point]) for k, v in scores.items()}
+            for point, time in enumerate(checkpoints.at.tolist())
+        ]
     try:
         optimum = float(result.optimal_values.mean())
         return row | {"greedy_value": _estimate(result.greedy_values), "optimal_value": optimum}
