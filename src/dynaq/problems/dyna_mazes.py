@@ -1,9 +1,9 @@
 """The mazes of Sutton and Barto's chapter 8."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from dynaq.mdp.problem import Problem
-from dynaq.problems.maze import maze
+from dynaq.problems.maze import enlarged, maze
 
 DYNA = """
     .......#G
@@ -24,8 +24,11 @@ BARRIER = """
 RIGHT_GAP, LEFT_GAP, BOTH_GAPS = map(BARRIER.format, ("########.", ".########", ".#######."))
 
 
-def dyna_maze(slip: float = 0.0, changes: Mapping[int, str] | None = None) -> Problem:
-    return maze(DYNA, slip, changes)
+def dyna_maze(
+    slip: float = 0.0, changes: Mapping[int, str] | None = None, scale: int | Sequence[int] = 1
+) -> Problem:
+    """`scale` makes each cell a block of (rows, columns), as in Example 8.4."""
+    return maze(enlarged(DYNA, scale), slip, changes)
 
 
 def blocking_maze(slip: float = 0.0, changes_at: int = 1000) -> Problem:

@@ -1,6 +1,6 @@
 """Mazes from text: S start, G goal, # wall, . open."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,20 @@ def maze(
     }
     first = phases.pop(0)
     return ChangingMDP(first, phases) if phases else first
+
+
+def enlarged(text: str, scale: int | Sequence[int]) -> str:
+    """The maze with each cell as a square or a (rows, columns) block. S keeps its top left cell."""
+    sides = scale if isinstance(scale, tuple | list) else (scale, scale)
+    if len(sides) != 2:
+        raise InputError(f"scale must be a whole number or (rows, columns), not {scale!r}.")
+    rows, columns = (whole("scale", side, 1) for side in sides)
+    grid = read_grid(text, "maze")
+    if grid.size * rows * columns > MOST_CELLS:
+        raise _too_large(f"The maze at scale {scale}")
+    large = np.where(grid == "S", ".", grid).repeat(rows, axis=0).repeat(columns, axis=1)
+    large[::rows, ::columns] = grid
+    return "\n".join(large.view(f"U{large.shape[1]}").ravel())
 
 
 def is_maze(problem: object) -> bool:
