@@ -1,7 +1,7 @@
 from .agents.agent import Agent as Agent
 from .agents.dyna import DynaQ as DynaQ
 from .agents.dyna_plus import DynaQPlus as DynaQPlus
-from .agents.q_learning import QLearning as QLearning
+from .agents.one_step import QLearning as QLearning
 from .core.errors import InputError as InputError
 from .experiments.learning import learn as learn
 from .experiments.result import Result as Result

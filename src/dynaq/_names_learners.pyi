@@ -1,0 +1,10 @@
+from .agents.one_step import DoubleQLearning as DoubleQLearning
+from .agents.one_step import ExpectedSarsa as ExpectedSarsa
+from .agents.one_step import OneStep as OneStep
+from .core.parts import compilable as compilable
+from .core.parts import part as part
+from .mdp.problem import Transition as Transition
+from .schedules import Rate as Rate
+from .updates.rules import Rule as Rule
+from .values import ActionValues as ActionValues
+from .values import StateValues as StateValues

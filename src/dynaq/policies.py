@@ -3,9 +3,14 @@
 import math
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
+from dynaq.core.arrays import Floats
+from dynaq.core.errors import InputError, unknown
 from dynaq.core.parts import part
 from dynaq.core.random import HALF_RANGE, Random, scaled
 from dynaq.core.settings import Settings
+from dynaq.mdp.problem import LegalActions, ListedActions, marked_actions
 from dynaq.schedules import Rate, Schedule, build_rate, checked_rate
 from dynaq.values import ActionValues, Context
 
@@ -17,6 +22,9 @@ class Chooser(Protocol):
 
     def probability(self, q: ActionValues, state: int, action: int) -> float:
         """The chance that `choose` picks the legal `action`."""
+
+    def expected(self, q: ActionValues, state: int) -> float:
+        """The mean value of the action that `choose` picks."""
 
 
 class Behaviour(Settings):
@@ -57,6 +65,15 @@ class Softmax(Behaviour, name="softmax"):
         return SoftmaxChooser(build_rate(self.temperature, context), context.streams.behaviour)
 
 
+def checked_behaviour(behaviour: Any) -> Behaviour | None:
+    """A behaviour, its name, or None."""
+    if isinstance(behaviour, str):
+        return Behaviour.named(behaviour)()
+    if not isinstance(behaviour, Behaviour | None):
+        raise unknown("behaviour", behaviour, Behaviour.registered())
+    return behaviour
+
+
 @part
 class EpsilonGreedyChooser(NamedTuple):
     epsilon: Rate
@@ -74,6 +91,10 @@ class EpsilonGreedyChooser(NamedTuple):
         for position in range(size):
             ties += q.value(state, q.legal.nth(state, position)) == top
         return epsilon / size + ((1 - epsilon) / ties if q.value(state, action) == top else 0.0)
+
+    def expected(self, q: ActionValues, state: int) -> float:
+        epsilon = self.epsilon.at(state, 0)
+        return (1 - epsilon) * q.best(state) + epsilon * q.mean(state)
 
 
 @part
@@ -104,3 +125,57 @@ class SoftmaxChooser(NamedTuple):
     def probability(self, q: ActionValues, state: int, action: int) -> float:
         top = q.best(state)
         return self.weight(q, state, action, top) / self.total_weight(q, state, top)
+
+    def expected(self, q: ActionValues, state: int) -> float:
+        top, total, weighted = q.best(state), 0.0, 0.0
+        for position in range(q.legal.size(state)):
+            action = q.legal.nth(state, position)
+            weight = self.weight(q, state, action, top)
+            total += weight
+            weighted += weight * q.value(state, action)
+        return weighted / total
+
+
+@part
+class FixedPolicy(NamedTuple):
+    """A given policy. It is also a `Chooser`, which pays no heed to the values."""
+
+    chances: Floats  # (states, actions), or empty where every legal action is equally likely.
+    legal: LegalActions
+    random: Random
+
+    def chance(self, state: int, action: int) -> float:
+        return self.chances[state, action] if len(self.chances) else 1 / self.legal.size(state)
+
+    def draw(self, state: int, random: Random) -> int:
+        bits, size = random.halves()[0], self.legal.size(state)
+        if not len(self.chances):
+            return self.legal.nth(state, scaled(bits, size))
+        wanted, reached, chosen = bits / HALF_RANGE, 0.0, 0
+        for position in range(size):
+            reached += self.chances[state, self.legal.nth(state, position)]
+            chosen += reached <= wanted
+        if reached < 1 - 1e-10:
+            raise InputError("The policy gives a chance to an action that the env's mask forbids.")
+        return self.legal.nth(state, chosen)
+
+    def choose(self, q: Any, state: int) -> int:
+        return self.draw(state, self.random)
+
+    def probability(self, q: Any, state: int, action: int) -> float:
+        return self.chance(state, action)
+
+    def expected(self, q: ActionValues, state: int) -> float:
+        total = 0.0
+        for position in range(self.legal.size(state)):
+            action = self.legal.nth(state, position)
+            total += self.chance(state, action) * q.value(state, action)
+        return total
+
+    def averaged(self, q: Floats) -> Floats:
+        """The state values that action values imply. For Python only."""
+        legal = self.legal
+        allowed = marked_actions(legal) if isinstance(legal, ListedActions) else np.ones(q.shape)
+        chances = self.chances if len(self.chances) else allowed
+        totals = chances.sum(axis=1)
+        return (chances * q).sum(axis=1) / np.where(totals > 0, totals, 1)

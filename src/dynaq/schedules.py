@@ -84,9 +84,6 @@ class PerVisit(Schedule, name="per-visit"):
     def bounds(self) -> tuple[float, float]:
         return 1.0, self.floor
 
-    def build(self, context: Context) -> Rate:
-        return Counting(np.zeros(context.problem.shape), self.power, self.floor)
-
 
 @part
 class Constant(NamedTuple):
@@ -142,5 +139,9 @@ def checked_rate(
     return rate
 
 
-def build_rate(rate: float | Schedule, context: Context) -> Rate:
+def build_rate(rate: float | Schedule, context: Context, columns: int | None = None) -> Rate:
+    """`columns` is the width of the table that a step size serves, if not the number of actions."""
+    if isinstance(rate, PerVisit):
+        states, actions = context.problem.shape
+        return Counting(np.zeros((states, columns or actions)), rate.power, rate.floor)
     return rate.build(context) if isinstance(rate, Schedule) else Constant(rate)

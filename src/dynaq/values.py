@@ -1,4 +1,4 @@
-"""The table of action values, and the context that a run's parts are built in."""
+"""Tables of values, and the context that a run's parts are built in."""
 
 from typing import NamedTuple
 
@@ -31,6 +31,16 @@ class ActionValues(NamedTuple):
     def value(self, state: int, action: int) -> float:
         return self.table[state, action]
 
+    def add(self, state: int, action: int, amount: float) -> None:
+        self.table[state, action] += amount
+
+    def mean(self, state: int) -> float:
+        """The average value of the legal actions."""
+        total = 0.0
+        for position in range(self.legal.size(state)):
+            total += self.value(state, self.legal.nth(state, position))
+        return total / self.legal.size(state)
+
     def best(self, state: int) -> float:
         """The largest value of a legal action."""
         top = self.value(state, self.legal.nth(state, 0))
@@ -56,6 +66,47 @@ class ActionValues(NamedTuple):
                 seen += self.value(state, self.legal.nth(state, position)) == top
                 chosen += seen <= wanted
         return self.legal.nth(state, chosen)
+
+
+@part
+class TwinValues(NamedTuple):
+    """Two independent estimates of Q(s, a), side by side in memory. It reads as their mean."""
+
+    twins: Floats  # (states, 2, actions)
+    legal: LegalActions
+
+    def value(self, state: int, action: int) -> float:
+        return (self.twins[state, 0, action] + self.twins[state, 1, action]) / 2
+
+    def twin(self, which: int) -> ActionValues:
+        return ActionValues(self.twins[:, which], self.legal)
+
+    @property
+    def table(self) -> Floats:
+        """A copy, for Python only."""
+        return self.twins.mean(axis=1)
+
+
+for _method in (ActionValues.mean, ActionValues.best, ActionValues.greedy):
+    setattr(TwinValues, _method.__name__, _method)  # A NamedTuple cannot inherit them.
+
+
+@part
+class StateValues(NamedTuple):
+    """V(s). Its methods take an action and ignore it, so that a rule can serve both tables."""
+
+    table: Floats
+
+    def value(self, state: int, action: int) -> float:
+        return self.table[state]
+
+    def add(self, state: int, action: int, amount: float) -> None:
+        self.table[state] += amount
+
+
+def state_values(context: Context, initial: float = 0.0) -> StateValues:
+    problem = context.problem
+    return StateValues(np.where(problem.terminal, 0.0, initial))
 
 
 def action_values(context: Context, initial: float = 0.0) -> ActionValues:

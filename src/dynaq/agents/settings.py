@@ -1,15 +1,17 @@
 """What every agent's settings provide."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from dynaq.core.arrays import Floats, counters, require_memory
-from dynaq.core.errors import InputError, number, unknown
+from dynaq.core.errors import InputError, number
 from dynaq.core.random import streams
 from dynaq.core.settings import Settings
+from dynaq.given_policy import build_policy, checked_policy, policy_chances, resolved_policy
 from dynaq.mdp.problem import Problem, Transition, World
-from dynaq.policies import Behaviour, Chooser, EpsilonGreedy
+from dynaq.policies import Behaviour, Chooser, EpsilonGreedy, checked_behaviour
 from dynaq.schedules import Schedule, build_rate, checked_rate
-from dynaq.updates import QUpdate
+from dynaq.updates import QUpdate, checked_rule
 from dynaq.values import Context, action_values
 
 if TYPE_CHECKING:
@@ -84,13 +86,9 @@ class ValueSettings(AgentSettings, kw_only=True):
     initial_q: float = 0.0
 
     def checked(self) -> dict[str, Any]:
-        epsilon, behaviour = None, self.behaviour
-        if isinstance(behaviour, str):
-            behaviour = Behaviour.named(behaviour)()
+        epsilon, behaviour = None, checked_behaviour(self.behaviour)
         if behaviour is None:
             epsilon = checked_rate("epsilon", self.epsilon, 1)  # type: ignore[arg-type]
-        elif not isinstance(behaviour, Behaviour):
-            raise unknown("behaviour", behaviour, Behaviour.registered())
         elif self.epsilon not in (None, ValueSettings.epsilon):
             raise InputError("Give epsilon or behaviour, not both.")
         return {
@@ -109,6 +107,50 @@ class ValueSettings(AgentSettings, kw_only=True):
     def build_q_update(self, context: Context) -> QUpdate:
         q = action_values(context, self.initial_q)
         return QUpdate(q, build_rate(self.alpha, context), context.problem.gamma)
+
+
+class RuleSettings(ValueSettings, kw_only=True):
+    """The settings shared by agents that take any one-step rule. See `OneStep`."""
+
+    update: Any = "q-learning"
+    policy: Any = None
+
+    def checked(self) -> dict[str, Any]:
+        rule, policy = checked_rule(self.update), self.policy
+        if policy is None and not rule.has_q:
+            policy = "random"
+        if policy is not None and rule.has_q and not rule.has_policy:
+            raise InputError(
+                f"The rule {rule} evaluates no given policy. Those that do are td and "
+                "expected-sarsa."
+            )
+        policy = None if policy is None else checked_policy(policy)
+        return super().checked() | {"update": rule, "policy": policy}
+
+    @property
+    def has_q(self) -> bool:  # type: ignore[override]
+        return bool(self.update.has_q)
+
+    def resolved(self, problem: Problem) -> Self:
+        if self.policy is None:
+            return self
+        return dataclasses.replace(self, policy=resolved_policy(problem, self.policy))
+
+    def predicted_policy(self, problem: Problem) -> Any:
+        return None if self.policy is None else policy_chances(problem, self.policy)
+
+    def estimates(self, learner: Any) -> dict[str, Any]:
+        if not self.has_q:
+            return {"values": learner.update.v.table}
+        if self.policy is None:
+            return {}
+        return {"values": learner.update.policy.averaged(self.q(learner))}
+
+    def build_chooser_and_update(self, context: Context) -> tuple[Any, Any]:
+        """What acts, and what learns. With no action values to act on, the given policy acts."""
+        given = None if self.policy is None else build_policy(context, self.policy)
+        chooser = self.build_chooser(context) if self.has_q else given
+        return chooser, self.update.build(context, self.alpha, self.initial_q, given or chooser)
 
 
 def new_context(problem: Problem, seed: int, run: int) -> Context:

@@ -10,6 +10,7 @@ from dynaq.core.arrays import Ints, frozen
 from dynaq.core.errors import InputError
 from dynaq.core.parts import replaced, walk
 from dynaq.core.pool import pools_in
+from dynaq.given_policy import OPTIMAL, resolved_policy
 from dynaq.mdp.labels import decode_labels, encode_labels
 from dynaq.mdp.problem import LegalActions, Problem
 
@@ -26,7 +27,9 @@ class Memory(NamedTuple):
 
 def save(path: PathLike, settings: AgentSettings, problem: Problem, memory: Memory) -> None:
     header = {"settings": settings.to_dict(), "name": problem.name, "problem": _described(problem)}
-    known = {"problem.legal": problem.legal, "problem.terminal": problem.terminal}
+    known: dict[str, Any] = {"problem.legal": problem.legal, "problem.terminal": problem.terminal}
+    if any(value == "optimal" for value in vars(settings).values()) and problem in OPTIMAL:
+        known["problem.optimal"] = OPTIMAL[problem]  # The file holds too little to solve again.
     write_archive(path, "agent", VERSION, header, _writable(memory) | known)
 
 
@@ -36,6 +39,7 @@ def read(path: PathLike, given: Problem | None) -> tuple[AgentSettings, Problem,
     try:
         settings, described = AgentSettings.from_dict(header["settings"]), header["problem"]
         legal, terminal = arrays.pop("problem.legal"), arrays.pop("problem.terminal")
+        optimal = arrays.pop("problem.optimal", None)
         states, actions = decode_labels(described["states"]), decode_labels(described["actions"])
         name, gamma, reveals = header["name"], described["gamma"], described["reveals_actions"]
     except (KeyError, TypeError) as error:
@@ -51,6 +55,8 @@ def read(path: PathLike, given: Problem | None) -> tuple[AgentSettings, Problem,
         raise _damaged(path)
     problem.legal, problem.terminal = frozen(legal != 0), frozen(terminal != 0)
     problem.reveals_actions = reveals
+    if optimal is not None:
+        OPTIMAL[problem] = resolved_policy(problem, optimal).source  # type: ignore[union-attr]
     return settings, problem, arrays
 
 

@@ -1,0 +1,96 @@
+"""Rules that learn from one transition, real or simulated. Numbers are Sutton and Barto's."""
+
+from typing import NamedTuple, Protocol
+
+from dynaq.core.parts import part
+from dynaq.core.random import Random
+from dynaq.mdp.problem import Transition
+from dynaq.policies import Chooser, FixedPolicy
+from dynaq.schedules import Rate
+from dynaq.values import ActionValues, StateValues, TwinValues
+
+
+class Update(Protocol):
+    """A part that owns a table, `q` or `v`, and improves it from transitions in any order."""
+
+    def learn(self, step: Transition) -> None: ...
+
+
+@part
+class TDUpdate(NamedTuple):
+    """V(S) += alpha [R + gamma V(S') - V(S)]  (6.2). Actions must be drawn from `policy`."""
+
+    v: StateValues
+    alpha: Rate
+    gamma: float
+    policy: FixedPolicy
+
+    def error(self, step: Transition) -> float:
+        state, _, reward, next_state, terminated = step
+        target = reward if terminated else reward + self.gamma * self.v.table[next_state]
+        return target - self.v.table[state]
+
+    def learn(self, step: Transition) -> None:
+        error = self.error(step)
+        self.v.table[step.state] += self.alpha.at(step.state, 0) * error
+
+
+@part
+class QUpdate(NamedTuple):
+    """Q(S, A) += alpha [R + gamma max_a Q(S', a) - Q(S, A)]  (6.8)."""
+
+    q: ActionValues
+    alpha: Rate
+    gamma: float
+
+    def error(self, step: Transition) -> float:
+        state, action, reward, next_state, terminated = step
+        target = reward if terminated else reward + self.gamma * self.q.best(next_state)
+        return target - self.q.table[state, action]
+
+    def learn(self, step: Transition) -> None:
+        error = self.error(step)
+        self.q.table[step.state, step.action] += self.alpha.at(step.state, step.action) * error
+
+
+@part
+class ExpectedSarsaUpdate(NamedTuple):
+    """Q(S, A) += alpha [R + gamma sum_a policy(a | S') Q(S', a) - Q(S, A)]  (6.9)."""
+
+    q: ActionValues
+    alpha: Rate
+    gamma: float
+    policy: Chooser
+
+    def error(self, step: Transition) -> float:
+        state, action, reward, next_state, terminated = step
+        future = 0.0 if terminated else self.policy.expected(self.q, next_state)
+        return reward + self.gamma * future - self.q.table[state, action]
+
+    def learn(self, step: Transition) -> None:
+        error = self.error(step)
+        self.q.table[step.state, step.action] += self.alpha.at(step.state, step.action) * error
+
+
+@part
+class DoubleQUpdate(NamedTuple):
+    """Q1(S, A) += alpha [R + gamma Q2(S', argmax_a Q1(S', a)) - Q1(S, A)]  (6.10).
+
+    A coin decides which of the two estimates plays Q1.
+    """
+
+    q: TwinValues
+    alpha: Rate  # It counts the updates of the second estimate under actions of their own.
+    gamma: float
+    random: Random
+
+    def learn(self, step: Transition) -> None:
+        state, action, reward, next_state, terminated = step
+        coin, chance = self.random.halves()
+        own, future = coin & 1, 0.0
+        if not terminated:
+            favourite = self.q.twin(own).greedy(next_state, chance)
+            future = self.q.twin(1 - own).value(next_state, favourite)
+        error = reward + self.gamma * future - self.q.twins[state, own, action]
+        alpha = self.alpha.at(state, own * self.q.twins.shape[2] + action)
+        self.q.twins[state, own, action] += alpha * error
