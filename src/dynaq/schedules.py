@@ -139,9 +139,10 @@ def checked_rate(
     return rate
 
 
-def build_rate(rate: float | Schedule, context: Context, columns: int | None = None) -> Rate:
-    """`columns` is the width of the table that a step size serves, if not the number of actions."""
+def build_rate(
+    rate: float | Schedule, context: Context, shape: tuple[int, int] | None = None
+) -> Rate:
+    """`shape` is that of the table that a step size serves, if not (states, actions)."""
     if isinstance(rate, PerVisit):
-        states, actions = context.problem.shape
-        return Counting(np.zeros((states, columns or actions)), rate.power, rate.floor)
+        return Counting(np.zeros(shape or context.problem.shape), rate.power, rate.floor)
     return rate.build(context) if isinstance(rate, Schedule) else Constant(rate)

@@ -1,6 +1,6 @@
 """Tables of values, and the context that a run's parts are built in."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,13 @@ class ActionValues(NamedTuple):
 
     def add(self, state: int, action: int, amount: float) -> None:
         self.table[state, action] += amount
+
+    def column(self, action: int) -> int:
+        return action
+
+    def under(self, policy: Any, state: int) -> float:
+        """What `state` is worth when the `Chooser` `policy` picks the action."""
+        return policy.expected(self, state)
 
     def mean(self, state: int) -> float:
         """The average value of the legal actions."""
@@ -102,6 +109,16 @@ class StateValues(NamedTuple):
 
     def add(self, state: int, action: int, amount: float) -> None:
         self.table[state] += amount
+
+    def column(self, action: int) -> int:
+        """Where the action falls in a table shaped like this one: all in one place."""
+        return 0
+
+    def under(self, policy: Any, state: int) -> float:
+        return self.table[state]
+
+
+Values = ActionValues | StateValues
 
 
 def state_values(context: Context, initial: float = 0.0) -> StateValues:

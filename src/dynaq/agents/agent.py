@@ -1,5 +1,6 @@
 """An agent for a loop of the user's own. It runs the same compiled parts as `dq.learn`."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from dynaq.core.pool import pools_in, with_room
 from dynaq.mdp.labels import Label
 from dynaq.mdp.policy import Policy, greedy_policy, reported_values
 from dynaq.mdp.problem import ListedActions, Transition, allow
+from dynaq.policies import FixedPolicy
 from dynaq.problems.loading import load
 from dynaq.values import EPISODES, STEPS, UPDATES
 
@@ -34,6 +36,18 @@ def _observe(learner: Learner, clock: Ints, step: Transition, truncated: bool) -
 
 
 @kernel
+def _observe_in_order(learner: Any, clock: Ints, step: Transition, truncated: bool) -> None:
+    updates = learner.catch_up(step)
+    clock[UPDATES] += updates
+    experience(learner, clock, step, truncated)
+
+
+@kernel
+def _choose_again(learner: Any, state: int) -> int:
+    return learner.choose(state)
+
+
+@kernel
 def _plan(learner: Any, n: int) -> int:
     return learner.plan(n)
 
@@ -41,6 +55,16 @@ def _plan(learner: Any, n: int) -> int:
 @kernel
 def _probability(learner: Any, state: int, action: int) -> float:
     return learner.chooser.probability(learner.update.q, state, action)
+
+
+@kernel
+def _own_probability(learner: Any, state: int, action: int) -> float:
+    return learner.probability(state, action)
+
+
+@kernel
+def _given_probability(learner: Any, state: int, action: int) -> float:
+    return learner.chooser.chance(state, action)
 
 
 class Agent:
@@ -66,6 +90,7 @@ class Agent:
     def _adopt(self, memory: storage.Memory) -> None:
         self._memory = with_room(memory)
         self.learner, self._legal, self._clock = self._memory
+        self._observe = _observe_in_order if hasattr(self.learner, "catch_up") else _observe
         self._gauges = tuple(pool.gauge for pool in pools_in(self.learner))
 
     def _call(self, function: kernel[..., Any], *args: Any) -> Any:
@@ -77,7 +102,10 @@ class Agent:
         """Choose an action. For a stepped Gymnasium env, pass on any `action_mask`."""
         position = self._acting_state(state)
         self._allow(position, action_mask)
-        return self.problem.actions.at(self._call(_act, position))
+        action = self._call(_act, position)
+        if action_mask is not None and not action_mask[action]:
+            action = self._call(_choose_again, position)  # Sarsa chose before it saw the mask.
+        return self.problem.actions.at(action)
 
     def observe(
         self,
@@ -103,7 +131,7 @@ class Agent:
         terminated = terminated or bool(problem.terminal[there])
         step = Transition(here, taken, number("reward", reward), there, terminated)
         self._allow(there, None if terminated else action_mask)
-        self._call(_observe, self._clock, step, truncated)
+        self._call(self._observe, self._clock, step, truncated)
         if must_pause(self._gauges):
             self._adopt(self._memory)
 
@@ -121,26 +149,54 @@ class Agent:
         position = self.problem.states.position(state, "state")
         taken = self.problem.legal_action(self._legal, position, action)
         terminal = self.problem.terminal[position]
-        return 0.0 if terminal else float(self.settings.q(self.learner)[position, taken])
+        return 0.0 if terminal else float(self._table(self.settings.q)[position, taken])
 
     def probabilities(self, state: Label) -> dict[Label, float]:
-        """The chance that `act` chooses each action."""
+        """The chance of each action under its behaviour."""
+        chooser, probability = getattr(self.learner, "chooser", None), _probability
+        if hasattr(self.learner, "probability"):
+            probability = _own_probability
+        elif isinstance(chooser, FixedPolicy):
+            probability = _given_probability
+        elif chooser is None:
+            raise InputError(f"{self.settings.name} does not know the chances of its actions.")
         position = self._acting_state(state)
         legal = self.problem.known_legal(self._legal, position)
         return {
-            label: self._call(_probability, position, action) if legal[action] else 0.0
+            label: self._call(probability, position, action) if legal[action] else 0.0
             for action, label in enumerate(self.problem.actions)
         }
+
+    def value(self, state: Label) -> float:
+        """One of `values`."""
+        position = self.problem.states.position(state, "state")
+        if self.problem.terminal[position]:
+            return 0.0
+        if "values" in (estimates := self.settings.estimates(self.learner)):
+            return float(estimates["values"][position])
+        legal = self.problem.known_legal(self._legal, position)
+        return float(self._table(self.settings.bonus_free_q)[position, legal].max())
+
+    @property
+    def values(self) -> Floats:
+        """The state values: those of the given policy, or else the best action values."""
+        estimates = self.estimates
+        return estimates["values"] if "values" in estimates else self.bonus_free_q.max(axis=1)
+
+    @property
+    def estimates(self) -> dict[str, Any]:
+        """Copies of what it has learned besides action values, such as "average_reward"."""
+        return copy.deepcopy(self.settings.estimates(self.learner))
 
     @property
     def q(self) -> Floats:
         """A copy of the values that it acts on, with minus infinity for illegal actions."""
-        return self._reported(self.settings.q(self.learner))
+        return self._reported(self._table(self.settings.q))
 
     @property
     def bonus_free_q(self) -> Floats:
         """`q` without any exploration bonus."""
-        return self._reported(self.settings.bonus_free_q(self.learner))
+        return self._reported(self._table(self.settings.bonus_free_q))
 
     @property
     def policy(self) -> Policy:
@@ -172,6 +228,12 @@ class Agent:
         agent._checked = True  # Its arrays hold indices, and they came from a file.
         agent._adopt(storage.restored(agent._memory, arrays, path))
         return agent
+
+    def _table(self, read: Callable[[Any], Floats]) -> Floats:
+        if not self.settings.has_q:
+            hint = " Its state values are in .values." if "values" in self.estimates else ""
+            raise InputError(f"{self.settings.name} keeps no action values.{hint}")
+        return read(self.learner)
 
     def _reported(self, table: Floats) -> Floats:
         return reported_values(table, self.problem.known_legal(self._legal), self.problem.terminal)

@@ -8,18 +8,24 @@ from dynaq.core.errors import InputError, number
 from dynaq.core.random import streams
 from dynaq.core.settings import Settings
 from dynaq.given_policy import build_policy, checked_policy, policy_chances, resolved_policy
+from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.problem import Problem, Transition, World
 from dynaq.policies import Behaviour, Chooser, EpsilonGreedy, checked_behaviour
-from dynaq.schedules import Schedule, build_rate, checked_rate
+from dynaq.schedules import Rate, Schedule, build_rate, checked_rate
 from dynaq.updates import QUpdate, checked_rule
-from dynaq.values import Context, action_values
+from dynaq.values import ActionValues, Context, action_values
 
 if TYPE_CHECKING:
     from dynaq.agents.agent import Agent
 
 
 class Learner(Protocol):
-    """The part that is an agent during one run."""
+    """The part that is an agent during one run.
+
+    `Agent` also uses these where a learner has them: `plan(n)`; `probability(state, action)`, in
+    place of asking `chooser` about `update.q`; and `catch_up(step)`, which comes before `observe`
+    for a learner that cares whether the step follows from the last, and returns its updates.
+    """
 
     def act(self, state: int) -> int: ...
 
@@ -69,18 +75,28 @@ class AgentSettings(Settings):
 
     def q(self, learner: Any) -> Floats:
         """The action values that the learner acts on."""
-        table: Floats = learner.update.q.table
-        return table
+        return table_of(learner.update)
 
     def bonus_free_q(self, learner: Any) -> Floats:
         """Its estimate of the task's own values, from which its policy is reported."""
         return self.q(learner)
 
 
-class ValueSettings(AgentSettings, kw_only=True):
-    """The settings shared by agents that move action values toward targets."""
+class StepSize(AgentSettings, kw_only=True):
+    """The setting shared by agents that move values toward targets."""
 
     alpha: float | Schedule = 0.1
+
+    def checked(self) -> dict[str, Any]:
+        return super().checked() | {"alpha": self.checked_alpha()}
+
+    def checked_alpha(self) -> Any:
+        return checked_rate("alpha", self.alpha, 1, step_size=True)
+
+
+class ActingSettings(AgentSettings, kw_only=True):
+    """The settings shared by agents that act on action values, and explore."""
+
     epsilon: float | Schedule | None = 0.1
     behaviour: Behaviour | None = None
     initial_q: float = 0.0
@@ -89,24 +105,28 @@ class ValueSettings(AgentSettings, kw_only=True):
         epsilon, behaviour = None, checked_behaviour(self.behaviour)
         if behaviour is None:
             epsilon = checked_rate("epsilon", self.epsilon, 1)  # type: ignore[arg-type]
-        elif self.epsilon not in (None, ValueSettings.epsilon):
+        elif self.epsilon not in (None, ActingSettings.epsilon):
             raise InputError("Give epsilon or behaviour, not both.")
-        return {
-            "alpha": self.checked_alpha(),
+        return super().checked() | {
             "epsilon": epsilon,
             "behaviour": behaviour,
             "initial_q": number("initial_q", self.initial_q),
         }
 
-    def checked_alpha(self) -> Any:
-        return checked_rate("alpha", self.alpha, 1, step_size=True)
-
     def build_chooser(self, context: Context) -> Chooser:
         return (self.behaviour or EpsilonGreedy(self.epsilon or 0)).build(context)
 
-    def build_q_update(self, context: Context) -> QUpdate:
+
+class ValueSettings(ActingSettings, StepSize, kw_only=True):
+    """The settings shared by agents that move action values toward targets."""
+
+    def build_basics(self, context: Context) -> tuple[ActionValues, Rate, float]:
+        """The table, the step size and gamma: the first fields of a rule."""
         q = action_values(context, self.initial_q)
-        return QUpdate(q, build_rate(self.alpha, context), context.problem.gamma)
+        return q, build_rate(self.alpha, context), context.problem.gamma
+
+    def build_q_update(self, context: Context) -> QUpdate:
+        return QUpdate(*self.build_basics(context))
 
 
 class RuleSettings(ValueSettings, kw_only=True):
@@ -141,7 +161,7 @@ class RuleSettings(ValueSettings, kw_only=True):
 
     def estimates(self, learner: Any) -> dict[str, Any]:
         if not self.has_q:
-            return {"values": learner.update.v.table}
+            return {"values": table_of(learner.update)}
         if self.policy is None:
             return {}
         return {"values": learner.update.policy.averaged(self.q(learner))}
@@ -151,6 +171,19 @@ class RuleSettings(ValueSettings, kw_only=True):
         given = None if self.policy is None else build_policy(context, self.policy)
         chooser = self.build_chooser(context) if self.has_q else given
         return chooser, self.update.build(context, self.alpha, self.initial_q, given or chooser)
+
+
+def table_of(update: Any) -> Floats:
+    """The table that a rule owns."""
+    name = next(name for name in ("q", "v", "values") if hasattr(update, name))
+    return getattr(update, name).table
+
+
+def terminates(problem: Problem) -> bool | None:
+    """Whether any step ends an episode, or None where that is not known."""
+    if isinstance(problem, ChangingMDP):
+        return any(map(terminates, problem.phases.values()))
+    return bool(problem.table.terminated.any()) if isinstance(problem, MDP) else None
 
 
 def new_context(problem: Problem, seed: int, run: int) -> Context:

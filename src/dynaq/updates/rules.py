@@ -82,7 +82,7 @@ class Rule(Settings, name="rule"):
         states, actions = context.problem.shape
         if self.part is DoubleQUpdate:
             twins = TwinValues(np.full((states, 2, actions), initial), context.legal)
-            rate = build_rate(alpha, context, columns=2 * actions)
+            rate = build_rate(alpha, context, (states, 2 * actions))
             return DoubleQUpdate(twins, rate, context.problem.gamma, context.streams.planning)
         supply: dict[str, Callable[[], Any]] = {
             "q": lambda: action_values(context, initial),

@@ -1,0 +1,104 @@
+"""Rules that follow the real steps in order, and the simplest two of them."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from dynaq.core.arrays import Floats, Records, counters
+from dynaq.core.errors import InputError
+from dynaq.core.parts import as_int, part
+from dynaq.mdp.problem import Transition
+from dynaq.schedules import Rate
+from dynaq.values import ActionValues, Values
+
+
+class SequenceUpdate(Protocol):
+    """A part that owns a table, and improves it from the steps of an episode in their order.
+
+    The agent says what the future is worth: V(S'), Q(S', A'), the mean or the best Q(S', a), or
+    0 after termination. So one rule serves prediction and control. Both methods return the
+    number of updates that they made.
+    """
+
+    @property
+    def values(self) -> Values: ...
+
+    def learn(self, step: Transition, future: float) -> int: ...
+
+    def finish(self, future: float) -> int:
+        """End the episode. After a truncation the future is still worth something."""
+
+
+@part
+class LastMove(NamedTuple):
+    """Moves a value, and remembers which, so that the move can be amended."""
+
+    last: Records
+
+    def move(self, values: Values, state: int, action: int, alpha: float, error: float) -> None:
+        values.add(state, action, alpha * error)
+        last = self.last[0]
+        last["state"], last["action"], last["alpha"] = state, action, alpha
+
+    def amend(self, values: Values, gap: float) -> None:
+        """Make the last move what it would have been with an error larger by `gap`."""
+        last = self.last[0]
+        values.add(as_int(last["state"]), as_int(last["action"]), last["alpha"] * gap)
+
+    def forget(self) -> None:
+        self.last[0]["alpha"] = 0.0
+
+
+def last_move() -> LastMove:
+    return LastMove(counters(1, np.dtype([("alpha", "f8"), ("state", "u4"), ("action", "u4")])))
+
+
+@part
+class SarsaUpdate(NamedTuple):
+    """Q(S, A) += alpha [R + gamma Q(S', A') - Q(S, A)]  (Sutton and Barto, equation 6.7)."""
+
+    values: ActionValues
+    alpha: Rate
+    gamma: float
+    mover: LastMove
+
+    def learn(self, step: Transition, future: float) -> int:
+        state, action, reward, _, _ = step
+        error = reward + self.gamma * future - self.values.value(state, action)
+        self.mover.move(self.values, state, action, self.alpha.at(state, action), error)
+        return 1
+
+    def amend(self, gap: float) -> None:
+        """Correct the last step for a future that was worth `gap` more."""
+        self.mover.amend(self.values, self.gamma * gap)
+
+    def finish(self, future: float) -> int:
+        return 0
+
+
+@part
+class DifferentialSarsaUpdate(NamedTuple):
+    """Sarsa with no discount, on rewards less their estimated average (section 10.3)."""
+
+    values: ActionValues
+    alpha: Rate
+    beta: Rate
+    average_reward: Floats  # The estimate, and the step size of its last move.
+    mover: LastMove
+
+    def learn(self, step: Transition, future: float) -> int:
+        state, action, reward, _, terminated = step
+        if terminated:
+            raise InputError("differential-sarsa is for tasks that never end, and this one did.")
+        error = reward - self.average_reward[0] + future - self.values.value(state, action)
+        self.average_reward[1] = beta = self.beta.at(0, 0)
+        self.average_reward[0] += beta * error
+        self.mover.move(self.values, state, action, self.alpha.at(state, action), error)
+        return 1
+
+    def amend(self, gap: float) -> None:
+        self.average_reward[0] += self.average_reward[1] * gap
+        self.mover.amend(self.values, gap)
+
+    def finish(self, future: float) -> int:
+        return 0
