@@ -106,6 +106,34 @@ class ProductLabels(Labels):
         return product(*self.ranges)
 
 
+class TypedLabels(Labels):
+    """Labels from a table, where nothing says whether 0 is a number or text. Either finds it.
+
+    >>> labels = TypedLabels(["007", "7", (1, "a")])
+    >>> labels.find(7), labels.find("007"), labels.find("1, a")
+    (1, 0, 2)
+    """
+
+    def find(self, label: Label) -> int | None:
+        if (found := super().find(label)) is not None:
+            return found
+        if isinstance(label, list):
+            label = tuple(label)
+        found = self._by_text.get(_text_key(label))
+        if found is None and isinstance(label, str):
+            items = label.strip().removeprefix("(").removesuffix(")").split(",")
+            return self._by_text.get(tuple(item.strip().strip("'") for item in items))
+        return found
+
+    @cached_property
+    def _by_text(self) -> dict[Hashable, int]:
+        return {_text_key(label): position for position, label in enumerate(self)}
+
+
+def _text_key(label: Label) -> Hashable:
+    return tuple(map(_text_key, label)) if isinstance(label, tuple) else str(label)
+
+
 def as_labels(labels: Iterable[Hashable], kind: str) -> Labels:
     """`labels` as Labels, refused unless they are hashable and distinct."""
     if isinstance(labels, Labels):
@@ -133,7 +161,8 @@ def encode_labels(labels: Labels) -> Any:
         return {"product": [[each.start, each.stop] for each in labels.ranges]}
     if isinstance(numbers := getattr(labels, "_labels", None), range):
         return {"range": [numbers.start, numbers.stop, numbers.step]}
-    return list(map(_encode, labels))
+    listed = list(map(_encode, labels))
+    return {"typed": listed} if isinstance(labels, TypedLabels) else listed
 
 
 def decode_labels(encoded: Any) -> Labels | None:
@@ -141,6 +170,8 @@ def decode_labels(encoded: Any) -> Labels | None:
     if isinstance(encoded, dict) and "product" in encoded:
         return ProductLabels(range(*bounds) for bounds in encoded["product"])
     try:
+        if isinstance(encoded, dict) and "typed" in encoded:
+            return TypedLabels(_decode(encoded["typed"]))
         return Labels(range(*encoded["range"]) if isinstance(encoded, dict) else _decode(encoded))
     except KeyError:
         return None

@@ -1,0 +1,119 @@
+"""A column as it comes from its source, before it is read as labels, numbers or flags."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dynaq.core.arrays import Bools, Ints
+
+
+class Coded(NamedTuple):
+    """Each row's position among the distinct `values`, which may be any Python objects."""
+
+    codes: Ints
+    values: list[Any]
+
+    def spread(self, results: Sequence[Any], dtype: Any) -> NDArray[Any]:
+        """Each row's item of `results`, which has one for each value."""
+        return np.array(results, dtype)[self.codes]
+
+
+Column = Any  # An Arrow ChunkedArray, or Coded.
+
+
+class Raw(NamedTuple):
+    """The columns of a source that have roles, without its blank rows."""
+
+    name: str
+    header: list[str]
+    positions: dict[str, list[int]]
+    columns: dict[int, Column]
+    place: Callable[[int], str]
+    typed_by_hand: bool  # Whether its text may stand for numbers, and have stray spaces.
+    separator: str = ""
+
+
+class BadCell(Exception):
+    """A value that cannot be read. The table adds its place and its column's name."""
+
+    def __init__(self, rows: Bools, complaint: str) -> None:
+        self.row, self.complaint = int(rows.argmax()), complaint
+
+
+def coded(column: Column) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
+        return coded_objects(column.to_pylist())
+    encoded = column.dictionary_encode(null_encoding="encode")
+    codes = pa.chunked_array([chunk.indices for chunk in encoded.chunks])
+    return Coded(as_numpy(codes), encoded.chunks[-1].dictionary.to_pylist())
+
+
+def coded_objects(cells: Iterable[Any]) -> Coded:
+    positions: dict[Any, int] = {}
+    codes = [positions.setdefault(_hashable(cell), len(positions)) for cell in cells]
+    return Coded(np.array(codes, np.int32), list(positions))
+
+
+def _hashable(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray | np.generic):
+        cell = cell.tolist()
+    if isinstance(cell, dict):
+        cell = list(cell.values())
+    if isinstance(cell, set):
+        return frozenset(cell)
+    return tuple(map(_hashable, cell)) if isinstance(cell, list) else cell
+
+
+def as_numpy(column: Any) -> NDArray[Any]:
+    """A column of numbers or booleans with no nulls. Arrow's own method would import pandas."""
+    if column.type == pa.bool_():
+        return as_numpy(column.cast(pa.uint8())).view(bool)
+    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])
+
+
+def is_text(column: Column) -> bool:
+    return not isinstance(column, Coded) and column.type in (pa.string(), pa.large_string())
+
+
+def may_hold(text: Any, *characters: bytes) -> bool:
+    """False only if no cell has any of the `characters`. It scans bytes, so it is very quick."""
+    contents = (bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
+    return any(character in content for content in contents for character in characters)
+
+
+def is_blank(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else value is None or value != value
+
+
+def blank_rows(columns: Iterable[Column]) -> Bools:
+    """The rows in which every cell is blank."""
+    blank: Any = True
+    for column in columns:
+        blank = blank & _blank_cells(column)
+        if not blank.any():
+            break
+    return blank
+
+
+def _blank_cells(column: Column) -> Bools:
+    if isinstance(column, Coded):
+        return column.spread(list(map(is_blank, column.values)), bool)
+    if is_text(column) and not column.null_count:
+        empty = as_numpy(pc.binary_length(column)) == 0
+        spaced = may_hold(column, b" ", b"\t", b"\xa0")
+        return empty | as_numpy(pc.utf8_is_space(column)) if spaced else empty
+    return as_numpy(column.is_null(nan_is_null=True))
+
+
+def selected(column: Column, keep: Bools) -> Column:
+    if isinstance(column, Coded):
+        used, codes = np.unique(column.codes[keep], return_inverse=True)
+        return Coded(codes, [column.values[position] for position in used])
+    bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
+    return column.filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits]))

@@ -1,0 +1,169 @@
+"""CSV and its kin. Arrow reads the rows, once the header has been found by its names.
+
+Guessing the layout from the shape of the rows would take a short header and the rows under it for
+a title, and drop them. The slower `csv` module reads only the top, and finds the line of a fault.
+"""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from dynaq.core.arrays import require_memory
+from dynaq.core.errors import InputError
+from dynaq.tables.columns import Raw, blank_rows, may_hold
+from dynaq.tables.formats import SEPARATORS
+from dynaq.tables.roles import MOST_TITLE_LINES, Wanted
+from dynaq.tables.sources import check_titles, header_row, no_rows, used, without_blank_rows
+
+TOP_BYTES = 2**18  # The header and the first row are looked for within this much of a file.
+
+Record = tuple[int, list[str]]  # A row's first line, counted from 1, and its cells.
+
+
+class DelimitedFile:
+    """A file whose separator and header have been found."""
+
+    def __init__(self, path: Path, wanted: Wanted) -> None:
+        self.path, self.name = path, path.name
+        with self._opened() as stream:
+            lines = stream.read(TOP_BYTES).splitlines(keepends=True)
+        if b"\0" in b"".join(lines[:1]):
+            raise self._not_text()
+        text = [line.decode("utf-8-sig", "replace") for line in lines[: 10 * MOST_TITLE_LINES]]
+        tops = {separator: _top(text, separator) for separator in SEPARATORS}
+        headers = {
+            separator: header_row([cells for _, cells in top[: MOST_TITLE_LINES + 1]], wanted)
+            for separator, top in tops.items()
+        }
+        if all(score < 0 for score, _ in headers.values()):
+            raise InputError(f"{self.name} is empty.")
+
+        def merit(separator: str) -> tuple[float, int]:
+            score, position = headers[separator]
+            return score, len(tops[separator][position][1]) if score >= 0 else 0
+
+        self.separator = max(SEPARATORS, key=merit)
+        top, position = tops[self.separator], headers[self.separator][1]
+        self.header, below = top[position][1], top[position + 1 :]
+        self.positions = wanted.find(self.header, self.name)
+        titles = [cells for _, cells in top[:position]]
+        check_titles(titles, self.header, lambda row: self._line(top[row][0]))
+        if not below:
+            raise no_rows(self.name)
+        self.first_line = below[0][0]
+        self.offset = sum(map(len, lines[: self.first_line - 1]))
+
+        # The header or the rows may end with separators that the other lacks.
+        self.named = max(at for at, name in enumerate(self.header) if name) + 1
+        first = next((cells for _, cells in below if any(cells)), self.header)
+        spare = len(first) >= self.named and not any(first[len(self.header) :])
+        self.width = len(first) if spare else len(self.header)
+        self._rows_are_lines = True
+
+    def read(self) -> Raw:
+        require_memory(3 * self.path.stat().st_size, self.name, "Use fewer rows or columns.")
+        names = list(map(str, range(self.width)))
+        try:
+            with self._opened() as stream:
+                stream.read(self.offset)
+                columns = arrow_csv.read_csv(
+                    stream,
+                    arrow_csv.ReadOptions(column_names=names),
+                    arrow_csv.ParseOptions(
+                        delimiter=self.separator,
+                        newlines_in_values=True,
+                        ignore_empty_lines=False,
+                        invalid_row_handler=self._on_ragged_row,
+                    ),
+                    arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                ).columns
+        except pa.ArrowInvalid as error:
+            self._refuse(str(error))
+        if any(may_hold(column, b"\n", b"\r") for column in columns):
+            self._rows_are_lines = False
+            self._check_rows()
+        if not len(columns[0]):
+            raise no_rows(self.name)
+        if (spare := columns[len(self.header) :]) and not blank_rows(spare).all():
+            self._refuse("a row has more cells than the header")
+        chosen = {position: columns[position] for position in used(self.positions)}
+        raw = Raw(self.name, self.header, self.positions, chosen, self._place, True, self.separator)
+        return without_blank_rows(raw, columns)
+
+    def _on_ragged_row(self, row: Any) -> str:
+        self._rows_are_lines = False
+        return "error" if row.text.replace(self.separator, "").replace('"', "").strip() else "skip"
+
+    def _place(self, row: int) -> str:
+        if self._rows_are_lines:
+            return self._line(self.first_line + row)
+        lines = (line for line, cells in self._records() if len(cells) in (0, self.width))
+        return self._line(next(islice(lines, row, None)))
+
+    def _refuse(self, reason: str) -> NoReturn:
+        self._check_rows()
+        raise InputError(f"Cannot read {self.name}: {reason}.")
+
+    def _check_rows(self) -> None:
+        for line, cells in self._records():
+            text = "".join(cells)
+            if "\ufffd" in text:
+                raise self._not_text(line)
+            runs_on = (c.count(self.separator) for c in cells if "\n" in c or "\r" in c)
+            if ("\n" in text or "\r" in text) and max(runs_on) >= self.width - 1:
+                raise self._open_quote(line)
+            if text.strip() and (len(cells) != self.width or any(cells[len(self.header) :])):
+                shown = self.separator.join(cells)[:80]
+                remedy = (
+                    " Put quotes round a value that has a comma, or separate cells by semicolons."
+                    if len(cells) > len(self.header) and self.separator == ","
+                    else ""
+                )
+                expected = self.width if len(cells) != self.width else len(self.header)
+                raise InputError(
+                    f"{self._line(line)} has {len(cells)} cells, not {expected}: {shown!r}.{remedy}"
+                )
+
+    def _records(self) -> Iterator[Record]:
+        line = self.first_line
+        with self._opened() as stream:
+            stream.read(self.offset)
+            reader = csv.reader(
+                io.TextIOWrapper(stream, "utf-8", "replace", newline=""), delimiter=self.separator
+            )
+            try:
+                for cells in reader:
+                    yield line, cells
+                    line = self.first_line + reader.line_num
+            except csv.Error as error:
+                raise self._open_quote(line) from error
+
+    def _opened(self) -> Any:
+        return pa.input_stream(str(self.path.absolute()))  # This unpacks .gz and the like.
+
+    def _line(self, line: int) -> str:
+        return f"{self.name}, line {line}"
+
+    def _open_quote(self, line: int) -> InputError:
+        return InputError(f"{self._line(line)} opens a quote that runs over the rows below it.")
+
+    def _not_text(self, line: int = 1) -> InputError:
+        return InputError(f"{self._line(line)} is not UTF-8 text. Save the file as CSV UTF-8.")
+
+
+def _top(lines: Iterable[str], separator: str) -> list[Record]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    records, line = [], 1
+    try:
+        for cells in reader:
+            records.append((line, [cell.strip() for cell in cells]))
+            line = reader.line_num + 1
+    except csv.Error:  # An enormous cell. What came before it may still hold the header.
+        records.append((line, []))
+    return records

@@ -1,0 +1,16 @@
+"""Telling the kinds of table apart, without importing their readers."""
+
+from typing import Any
+
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+DELIMITED = (".csv", ".tsv", ".tab", ".gz", ".bz2", ".zst")
+SEPARATORS = ",;\t|"
+
+
+def is_frame(source: Any) -> bool:
+    """Whether `source` is a pandas, Polars or Arrow table."""
+    kind = type(source)
+    return hasattr(kind, "columns") and (
+        hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "collect")
+    )

@@ -1,0 +1,145 @@
+"""Columns of labels as integer codes. Several columns may share one set of labels."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dynaq.core.arrays import Ints
+from dynaq.tables.columns import Coded, Column, as_numpy, coded, is_blank, is_text, may_hold
+
+BLANK = -1
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}")
+_WHOLE_FLOAT = re.compile(r"(0|-?[1-9][0-9]*)[.,]0")
+_QUOTED_AFTER_SPACE = re.compile(r'\s+"(.*)"\s*', re.S)
+
+Labelled = tuple[list[Any], list[Ints]]  # The labels, and each column's codes.
+
+
+def shared_codes(columns: Sequence[Column], typed_by_hand: bool) -> Labelled:
+    """Integers ascend, and other labels come in order of first appearance."""
+    integers = []
+    for column in columns:
+        if (numbers := _integers(column, typed_by_hand)) is None:
+            break
+        integers.append(numbers)
+    else:
+        distinct, codes = _ranked(integers)
+        return distinct.tolist(), codes
+
+    cells = list(map(coded, columns))
+    values = [list(map(_whole_as_int, each.values)) for each in cells]
+    if typed_by_hand:
+        values = _tidied(values)
+    first: dict[Any, Any] = {}
+    for value in (value for column in values for value in column if value is not None):
+        first.setdefault(_key(value), value)
+    if first and all(type(value) is int for value in first.values()):
+        first = dict(sorted(first.items(), key=lambda item: item[1]))
+    position = {key: code for code, key in enumerate(first)} | {None: BLANK}
+    return list(first.values()), [
+        each.spread([position[_key(value)] for value in column], np.int32)
+        for each, column in zip(cells, values, strict=True)
+    ]
+
+
+def combined(parts: Sequence[Labelled]) -> Labelled:
+    """Tuples of the parts' labels. Where one part is blank, all must be."""
+    labels, codes = parts[0]
+    tuples = [(label,) for label in labels]
+    for labels, more in parts[1:]:
+        size = max(len(labels), 1)
+        pairs = zip(codes, more, strict=True)
+        keys, codes = _ranked([np.maximum(a.astype(np.int64) * size + b, BLANK) for a, b in pairs])
+        if keys[0] == BLANK:
+            keys, codes = keys[1:], [each - 1 for each in codes]
+        tuples = [(*tuples[key // size], labels[key % size]) for key in keys.tolist()]
+    return tuples, codes
+
+
+def _ranked(columns: list[Ints]) -> tuple[Ints, list[Ints]]:
+    """The distinct integers in ascending order, and each column as positions among them."""
+    low, high = min(int(each.min()) for each in columns), max(int(each.max()) for each in columns)
+    if high - low > 4 * len(columns[0]):
+        distinct, codes = np.unique(np.concatenate(columns), return_inverse=True)
+        return distinct, np.split(codes.astype(np.int32), len(columns))
+    offsets = [each - low if low else each for each in columns]
+    present = np.zeros(high - low + 1, bool)
+    for each in offsets:
+        present[each] = True
+    if present.all():
+        return np.arange(len(present)) + low, [each.astype(np.int32) for each in offsets]
+    rank = present.cumsum(dtype=np.int32) - 1
+    return np.flatnonzero(present) + low, [rank[each] for each in offsets]
+
+
+def _integers(column: Column, typed_by_hand: bool) -> Ints | None:
+    """The column as integers, if it has no blanks and nothing is lost: 007 is not one."""
+    if isinstance(column, Coded) or column.null_count:
+        return None
+    text = typed_by_hand and is_text(column)
+    if not (text or pa.types.is_integer(column.type)) or (text and may_hold(column, b"x", b"X")):
+        return None
+    try:
+        column.slice(0, 1000).cast(pa.int64())  # A cast that fails is slow, so fail early.
+        numbers = as_numpy(column.cast(pa.int64()))
+    except pa.ArrowInvalid:
+        return None
+    if text and pc.sum(pc.binary_length(column)).as_py() != _characters(numbers):
+        return None
+    return numbers
+
+
+def _characters(numbers: Ints) -> int:
+    """The length of all the numbers, each written in the shortest way."""
+    signs = np.count_nonzero(numbers < 0)
+    sizes = abs(numbers) if signs else numbers
+    powers = (10**power for power in range(1, len(str(sizes.max()))))
+    return int(len(numbers) + signs + sum(np.count_nonzero(sizes >= power) for power in powers))
+
+
+def _whole_as_int(value: Any) -> Any:
+    """Sheets hold every number as a float, and so does a frame's column that has a gap."""
+    if isinstance(value, str):
+        return value or None
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return None if is_blank(value) else value
+
+
+def _key(value: Any) -> Any:
+    """1 and "1" are one label."""
+    return str(value) if type(value) is int else value
+
+
+def _tidied(columns: list[list[Any]]) -> list[list[Any]]:
+    """Each column's distinct cells as text without stray spaces, or as integers if all are."""
+    texts = [["" if value is None else str(value) for value in column] for column in columns]
+    if not any(map(_spaces_matter, texts)):
+        texts = [list(map(_trimmed, column)) for column in texts]
+    filled = [list(filter(None, column)) for column in texts]
+    plain = [all(map(_INTEGER.fullmatch, column)) for column in filled]
+    # pandas writes 3.0 in a column that has a gap, and 3 in its neighbour.
+    pointed = [all(map(_WHOLE_FLOAT.fullmatch, column)) for column in filled]
+    if any(plain) and all(np.logical_or(plain, pointed)):
+        return [
+            [int(text if is_plain else text[:-2]) if text else None for text in column]
+            for column, is_plain in zip(texts, plain, strict=True)
+        ]
+    return [[text or None for text in column] for column in texts]
+
+
+def _spaces_matter(texts: list[str]) -> bool:
+    """In boards such as "X  " and "  X", spaces are all that tells labels of one length apart."""
+    distinct = set(texts) - {""}
+    return len(set(map(len, distinct))) == 1 and len(set(map(str.strip, distinct))) < len(distinct)
+
+
+def _trimmed(text: str) -> str:
+    quoted = _QUOTED_AFTER_SPACE.fullmatch(text)
+    return unicodedata.normalize("NFC", quoted[1] if quoted else text.strip())

@@ -1,0 +1,142 @@
+"""What a column is for, and finding it by the names that people give it."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from dynaq.core.errors import InputError, nearest, unknown
+
+#: The header may come after this many lines of titles and notes.
+MOST_TITLE_LINES = 100
+
+
+class Role(NamedTuple):
+    """Spellings ignore case, spaces and punctuation, and the name is the preferred one."""
+
+    name: str
+    spellings: tuple[str, ...] = ()
+    required: bool = True
+    several: bool = False  # Whether several columns may form one label.
+    numeric: bool = False  # Whether its values show which decimal mark the file uses.
+    follows: str = ""  # A role whose columns, with "next" added, are also this one's.
+
+
+def _role(name: str, spellings: str, **options: Any) -> Role:
+    return Role(name, tuple(spellings.split()), **options)
+
+
+STATE = _role(
+    "state",
+    "s s_t from from_state state_from id_state_from current_state state_t state_id source obs "
+    "observation",
+    several=True,
+)
+ACTION = _role("action", "a a_t act action_t action_id id_action decision")
+NEXT_STATE = _role(
+    "next_state",
+    "sp s' s2 s_next next_s s_t+1 ns next to to_state state_to id_state_to new_state state_next "
+    "state' state_t+1 next_state_id successor next_obs next_observation",
+    several=True,
+    follows="state",
+)
+PROBABILITY = _role(
+    "probability", "p pr prob proba chance transition_probability transition_prob", numeric=True
+)
+REWARD = _role("reward", "r r_t r_t+1 rew rewards reward_t payoff", numeric=True)
+TERMINATED = _role(
+    "terminated",
+    "done dones is_done terminal terminals is_terminal is_terminated terminates termination",
+    required=False,
+)
+
+
+class Wanted:
+    """The roles that a reader looks for, and the columns that the user named for them."""
+
+    def __init__(self, roles: Iterable[Role], columns: Mapping[str, Any] | None) -> None:
+        self.roles = {role.name: role for role in roles}
+        if not isinstance(columns, Mapping | None):
+            raise InputError(f"columns must map roles to column names, not be {columns!r}.")
+        self.named = {}
+        for role, names in (columns or {}).items():
+            if (name := str(role).replace("-", "_")) not in self.roles:
+                raise unknown("column role", role, self.roles)
+            if names is not None:
+                self.named[name] = names
+
+    def score(self, header: Sequence[str]) -> float:
+        """The share of the needed roles that `header` has."""
+        found = self._candidates(header)
+        needed = [name for name, role in self.roles.items() if role.required or name in self.named]
+        return sum(bool(found[name]) and all(found[name]) for name in needed) / max(len(needed), 1)
+
+    def find(self, header: Sequence[str], source: str) -> dict[str, list[int]]:
+        """The positions in `header` of each role that it has."""
+        found, positions = self._candidates(header), {}
+        listed = ", ".join(repr(name[:40]) for name in header[:30])
+        for name, role in self.roles.items():
+            remedy = f"with --column {name}=NAME, or columns={{{name!r}: NAME}} in Python"
+            if name in self.named:
+                for given, matches in zip(self._given(name, header), found[name], strict=True):
+                    if not matches:
+                        raise InputError(
+                            f"{source} has no column {given!r}.{nearest(given, header)} "
+                            f"Its columns are {listed}."
+                        )
+            elif not all(found[name]):
+                if role.required:
+                    raise InputError(
+                        f"{source} has no {name} column. Its columns are {listed}. Add a header "
+                        f"that names one, or choose one {remedy}."
+                    )
+                continue
+            if not found[name] or (len(found[name]) > 1 and not role.several):
+                raise InputError(f"Name one column as the {name}, not {self.named[name]!r}.")
+            for matches in found[name]:
+                if len(matches) > 1:
+                    rivals = " and ".join(repr(header[match]) for match in matches)
+                    raise InputError(
+                        f"{source} has more than one {name} column: {rivals}. Rename one, or "
+                        f"choose {remedy}."
+                    )
+            positions[name] = [match for (match,) in found[name]]
+        return positions
+
+    def _given(self, role: str, header: Sequence[str]) -> list[str]:
+        names = self.named[role]
+        if isinstance(names, str) and names not in header:
+            return [name.strip() for name in names.split(",")]
+        return list(map(str, names if isinstance(names, list | tuple) else [names]))
+
+    def _candidates(self, header: Sequence[str]) -> dict[str, list[list[int]]]:
+        """For each column that a role needs, the positions that fit it best."""
+        keys = list(map(_key, header))
+        unitless = [_key(re.sub(r"[(\[].*", "", name)) for name in header]
+        found = {
+            role: [
+                _matching(header, {name}) or _matching(keys, {_key(name)} - {""})
+                for name in self._given(role, header)
+            ]
+            for role in self.named
+        }
+        for taken in (at for columns in found.values() for matches in columns for at in matches):
+            keys[taken] = unitless[taken] = ""
+        for name, role in self.roles.items():
+            if name not in found and role.follows in self.named:
+                leaders = map(_key, self._given(role.follows, header))
+                later = [_matching(keys, {f"next{key}", f"{key}next"}) for key in leaders]
+                if all(later):
+                    found[name] = later
+            if name not in found:
+                own, others = {_key(name)}, set(map(_key, role.spellings))
+                matches = _matching(keys, own) or _matching(keys, others)
+                found[name] = [matches or _matching(unitless, own | others)]
+        return found
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]", "", re.sub("['\u2019\u2032]", "prime", name.casefold()))
+
+
+def _matching(names: Sequence[str], accepted: set[str]) -> list[int]:
+    return [position for position, name in enumerate(names) if name in accepted]

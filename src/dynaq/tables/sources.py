@@ -1,0 +1,163 @@
+"""Frames, Parquet files and workbooks as raw columns, and what every source shares."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dynaq.core.arrays import require_memory
+from dynaq.core.errors import InputError, unknown
+from dynaq.tables.columns import Column, Raw, blank_rows, coded_objects, is_blank, selected
+from dynaq.tables.roles import MOST_TITLE_LINES, Wanted
+
+FRAME = "The frame"
+
+
+def without_blank_rows(raw: Raw, every_column: Iterable[Column]) -> Raw:
+    """`raw` without the rows that hold nothing in any column of the source."""
+    keep = ~blank_rows(every_column)
+    if not keep.any():
+        raise no_rows(raw.name)
+    if keep.all():
+        return raw
+    place = raw.place
+    return raw._replace(
+        columns={position: selected(column, keep) for position, column in raw.columns.items()},
+        place=lambda row: place(int(np.flatnonzero(keep)[row])),
+    )
+
+
+def no_rows(name: str) -> InputError:
+    return InputError(f"{name} has a header but no rows.")
+
+
+def used(positions: dict[str, list[int]]) -> list[int]:
+    return sorted({position for several in positions.values() for position in several})
+
+
+def header_row(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[float, int]:
+    """The score and position of the first of the rows that are most like a header."""
+    scores = [wanted.score(row) if any(row) else -1 for row in rows] or [-1]
+    return max(scores), scores.index(max(scores))
+
+
+def check_titles(
+    titles: Sequence[Sequence[str]], header: Sequence[str], place: Callable[[int], str]
+) -> None:
+    """What stands above the header is skipped, so it must not be data."""
+    for position, cells in enumerate(titles):
+        filled = [cell for cell in cells if cell]
+        if len(filled) >= max(sum(map(bool, header)), 3) and any(map(_is_numeral, filled)):
+            raise InputError(f"{place(position)} looks like data, but is above the header.")
+
+
+def _is_numeral(text: str) -> bool:
+    return text.lstrip("+-").replace(".", "").replace(",", "").isdigit()
+
+
+def read_frame(frame: Any, wanted: Wanted) -> Raw:
+    if hasattr(type(frame), "iloc"):
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        header = list(map(str, frame.columns))
+        return _typed(FRAME, header, len(frame), lambda at: _series(frame.iloc[:, at]), wanted)
+    table = pa.table(frame.collect() if hasattr(type(frame), "collect") else frame)
+    return _typed(FRAME, table.column_names, len(table), table.column, wanted)
+
+
+def _series(series: Any) -> Column:
+    kind = getattr(series.dtype, "categories", series).dtype
+    if kind.kind != "O" or kind.type is str:
+        array = pa.array(series)
+        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    try:
+        codes, values = series.factorize(use_na_sentinel=False)
+    except TypeError:  # Lists and arrays cannot be hashed.
+        return coded_objects(series)
+    column = coded_objects(values.astype(object).where(values.notna(), None))
+    return column._replace(codes=column.codes[codes])
+
+
+def read_parquet(path: Path, wanted: Wanted) -> Raw:
+    from pyarrow.parquet import ParquetFile
+
+    with pa.OSFile(str(path)) as opened:
+        file = ParquetFile(opened)
+        header, rows = file.schema_arrow.names, file.metadata.num_rows
+        require_memory(rows * 16 * len(wanted.roles), path.name, "Use fewer rows.")
+        return _typed(path.name, header, rows, lambda at: file.read([header[at]])[0], wanted)
+
+
+def _typed(
+    name: str, header: list[str], rows: int, fetch: Callable[[int], Column], wanted: Wanted
+) -> Raw:
+    positions = wanted.find(header, name)
+    if not rows:
+        raise no_rows(name)
+    columns = {position: _plain(fetch(position)) for position in used(positions)}
+    raw = Raw(name, header, positions, columns, lambda row: f"{name}, row {row + 1:,}", False)
+    others = (_plain(fetch(at)) for at in range(len(header)) if at not in columns)
+    return without_blank_rows(raw, (c for group in (columns.values(), others) for c in group))
+
+
+def _plain(column: Column) -> Column:
+    """Arrow has several layouts for the same values, and its functions take only some."""
+    if isinstance(column, pa.ChunkedArray):
+        if pa.types.is_dictionary(column.type):
+            values = column.type.value_type
+            values = pa.large_string() if values == pa.string_view() else values
+            column = column.cast(pa.dictionary(column.type.index_type, values)).cast(values)
+        if column.type == pa.string_view():
+            column = column.cast(pa.large_string())
+        if column.type == pa.float16():
+            column = column.cast(pa.float64())
+    return column
+
+
+def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Raw:
+    """The named sheet, or the only one that has the columns."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        if sheet is not None and str(sheet) not in book.sheet_names:
+            raise unknown("sheet", sheet, book.sheet_names)
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            for title in (book.sheet_names if sheet is None else [str(sheet)])
+        }
+    except CalamineError as error:
+        raise InputError(f"{path.name} is not a workbook, or it is damaged: {error}.") from error
+    tops = {
+        title: [[str(cell).strip() for cell in row] for row in islice(rows, MOST_TITLE_LINES + 1)]
+        for title, rows in sheets.items()
+    }
+    headers = {title: header_row(top, wanted) for title, top in tops.items()}
+    if len(fitting := [title for title, (score, _) in headers.items() if score == 1]) > 1:
+        raise InputError(
+            f"{path.name} has the columns on the sheets {', '.join(map(repr, fitting))}. "
+            "Choose one with --sheet, or sheet= in Python."
+        )
+    title = max(headers, key=lambda title: headers[title][0])
+    score, top = headers[title]
+    if score < 0:
+        raise InputError(f"{path.name} is empty.")
+
+    def place(row: int) -> str:
+        return f"{path.name}, sheet {title!r}, row {row + 1:,}"
+
+    header = tops[title][top]
+    positions = wanted.find(header, path.name)
+    check_titles(tops[title][:top], header, place)
+    rows = sheets[title]
+    kept = [at for at in range(top + 1, len(rows)) if not all(map(is_blank, rows[at]))]
+    if not kept:
+        raise no_rows(path.name)
+    columns = {at: coded_objects(rows[row][at] for row in kept) for at in used(positions)}
+    return Raw(path.name, header, positions, columns, lambda row: place(kept[row]), True)

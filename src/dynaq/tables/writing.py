@@ -1,0 +1,37 @@
+"""CSV files that are safe to open in a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from dynaq.core.archive import PathLike, replacing
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def label_text(label: Any) -> str:
+    """A label as people type it, with no quotes: `(2, a)`."""
+    return f"({', '.join(map(label_text, label))})" if isinstance(label, tuple) else str(label)
+
+
+def write_csv(path: PathLike, header: Iterable[Any], rows: Iterable[Iterable[Any]]) -> None:
+    """Write `rows` under `header`, in UTF-8.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers keep every
+    digit, and None is left blank. An older file is replaced only once the new one is whole.
+    """
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, header))
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: Any) -> Any:
+    if value is None or isinstance(value, int | float | np.number):
+        return value
+    text = label_text(value)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

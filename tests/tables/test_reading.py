@@ -1,0 +1,270 @@
+import csv
+import gzip
+import subprocess
+import sys
+from datetime import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dynaq import InputError
+from dynaq.tables import Role, read_table
+from dynaq.tables.roles import ACTION, NEXT_STATE, REWARD, STATE, TERMINATED
+
+ROLES = [STATE, ACTION, NEXT_STATE, REWARD, TERMINATED]
+HEADER = "state,action,next_state,reward\n"
+CLEAN = HEADER + "A,go,B,0.5\nB,stay,B,-1250.25\n"
+ROWS = [("A", "go", "B", 0.5), ("B", "stay", "B", -1250.25)]
+
+
+def rows_of(source, **options):
+    table = read_table(source, ROLES, **options)
+    states, (state, after) = table.labels("state", "next_state")
+    actions, (action,) = table.labels("action")
+    columns = zip(state, action, after, table.numbers("reward"), strict=True)
+    return [(states[s], actions[a], states[n], r) for s, a, n, r in columns]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="t.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "My model, second try\n\nstate: draft,,,\n" + CLEAN,
+        CLEAN.replace("\n", "\n\n  \n,,,\n,\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("5\n", "5,\n"),
+        CLEAN.replace("reward\n", "reward,\n"),
+        CLEAN.replace("0.5", "1/2").replace("-1250.25", '"-1,250.25"'),
+        CLEAN.replace("0.5", "50%").replace("-1", "\u22121 "),
+        CLEAN.replace(",B,", ', "B",'),
+        "S;A;S';R\nA;go;B;,5\nB;stay;B;-1.250,25\n",
+        ',Reward ($),"Next\nState",ACTION,State,note\n0,.5,B,go,A,"a,\nb"\n1,-1250.25,B,stay,B,\n',
+    ],
+)
+def test_files_as_people_save_them(saved, text):
+    assert rows_of(saved(text)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        (HEADER, "no rows"),
+        (HEADER + "\n,,,\n", "no rows"),
+        ("0,1,2,3\n", "no state column. Its columns are '0', '1'"),
+        ("state,action,reward\nA,x,1\n", "no next_state column"),
+        ("s,a,sp,r,payoff\nA,x,B,1,2\n", "more than one reward column: 'r' and 'payoff'"),
+        ("A,x,B,1\n" + CLEAN, "line 1 looks like data"),
+        ("Title\n\n" + CLEAN + "\nB,x,B,lots\n", "line 7: the reward 'lots' is not a finite"),
+        (CLEAN + " \n\nB,x,B,\n", "line 6: the reward is missing"),
+        (CLEAN + '"B\nC",x,B,1\nB, ,B,1\n', "line 6: the action is missing"),
+        (CLEAN + "B,x,B,nan\n", "line 4: the reward 'nan'"),
+        (CLEAN + "B,x,B,1/0\n", "line 4: the reward '1/0'"),
+        (CLEAN + "B,x,B,1_0\n", "line 4: the reward '1_0'"),
+        (CLEAN + "B,x,B,0,5\nB,y,B,0,5\n", "line 4 has 5 cells, not 4.*semicolons"),
+        (HEADER + "A,x,B,1,\nB,x,B,0,5\n", "line 3 has 5 cells, not 4"),
+        (CLEAN + "B,x\n", "line 4 has 2 cells"),
+        ("note," + HEADER + "n,A,x,B,1\nlost,,,,\n", "line 3: the state is missing"),
+        ('s,a,sp,r,note\nA,x,B,1,"open\nB,x,B,1,\n', "line 2 opens a quote"),
+        (HEADER + 'A,x,B,"1,250"\n', "line 2: the reward '1,250' may be 1250 or"),
+        ("s;a;sp;r\nA;x;B;1.250\n", "may be 1250 or"),
+        ("s;a;sp;r\nA;x;B;0,5\nA;x;B;0.5\nA;x;B;1,250\n", "line 4.*may be 1250 or"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ((CLEAN + "é,x,B,1\n").encode("latin-1"), "line 4 is not UTF-8"),
+    ],
+)
+def test_faults_are_named_with_their_line(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("cells", "decimal", "numbers"),
+    [
+        (["1,250"], None, [1.25]),
+        (["1.250", "0,5"], None, [1250, 0.5]),
+        (["1,250", "0.5"], None, [1250, 0.5]),
+        (["1.250", "0.125"], None, [1.25, 0.125]),
+        (["0.5", "0,5", "1e-3"], None, [0.5, 0.5, 0.001]),
+        (["1.250"], ",", [1250]),
+        (["1.250", "1,000,000"], ".", [1.25, 1e6]),
+    ],
+)
+def test_decimal_marks(saved, cells, decimal, numbers):
+    path = saved("s;a;sp;r\n" + "".join(f"A;x;B;{cell}\n" for cell in cells))
+    assert [row[3] for row in rows_of(path, decimal=decimal)] == numbers
+
+
+@pytest.mark.parametrize(
+    ("states", "next_states", "labels"),
+    [
+        (["007", "7", "NA", "None"], ["7"] * 4, ["007", "7", "NA", "None"]),
+        (["10", "-2"], ["3", "10"], [-2, 3, 10]),
+        (["10", " 2"], ["3", "10"], [2, 3, 10]),
+        (["1", "9000000000000"], ["1", "1"], [1, 9 * 10**12]),
+        (["7", "07"], ["+7", "-0"], ["7", "07", "+7", "-0"]),
+        (["1048575", "0xFFFFF"], ["1", "1"], ["1048575", "0xFFFFF", "1"]),
+        (["1", "2"], ["2", "end"], ["1", "2", "end"]),
+        (["1", "2"], ["2.0", "3.0"], [1, 2, 3]),
+        (["1.0", "1.10"], ["1.1", "1.0"], ["1.0", "1.10", "1.1"]),
+        (["X  ", "  X"], ["X O", "   "], ["X  ", "  X", "X O", "   "]),
+        (["#1", "'2'"], ["é", "e\u0301"], ["#1", "'2'", "é"]),
+    ],
+)
+def test_labels_stay_as_typed(saved, states, next_states, labels):
+    rows = "".join(f"{s},x,{n},0\n" for s, n in zip(states, next_states, strict=True))
+    assert read_table(saved(HEADER + rows), ROLES).labels("state", "next_state")[0] == labels
+
+
+def test_several_columns_form_one_label(saved):
+    path = saved("x,y,move,next_x,next_y,r\n1,a,go,2,a,0\n2,a,go,1,b,0\n1,b,go,,,0\n")
+    table = read_table(path, ROLES, {"state": "x,y", "action": "Move", "reward": None})
+    labels, codes = table.labels("state", "next_state", may_be_blank=["next_state"])
+    assert labels == [(1, "a"), (1, "b"), (2, "a")]
+    assert np.array_equal(codes, [[0, 2, 1], [2, 1, -1]])
+    with pytest.raises(InputError, match="line 4: the next_x is missing"):
+        table.labels("state", "next_state")
+    with pytest.raises(InputError, match=r"no column 'mvoe'. Did you mean 'move'"):
+        read_table(path, ROLES, {"state": ["x", "y"], "action": "mvoe"})
+
+
+def test_flags(saved):
+    def flags(*cells):
+        text = "s,a,sp,r,Done\n" + "".join(f"A,x,B,0,{cell}\n" for cell in cells)
+        return read_table(saved(text), ROLES).flags("terminated").tolist()
+
+    assert flags("TRUE", "no", " 1", "0.0", "Y") == [True, False, True, False, True]
+    assert flags("", "yes") == [False, True]
+    for cells, message in ((["no", ""], "line 3: the Done is missing"), (["2"], "'2' is not true")):
+        with pytest.raises(InputError, match=message):
+            flags(*cells)
+
+
+def test_moments(saved):
+    def moments(source):
+        return read_table(source, [Role("t")]).moments("t").tolist()
+
+    assert moments(saved("t\n3\n1.5\n")) == [3, 1.5]
+    assert moments(saved("t\n1970-01-02\n1970-01-01 00:01\n")) == [86_400, 60]
+    assert moments(saved("t\n1970-01-01T02:00+01:00\n1970-01-02\n")) == [3600, 86_400]
+    assert moments(pd.DataFrame({"t": [datetime(1970, 1, 2)]})) == [86_400]
+    with pytest.raises(InputError, match="line 2: the t '01/02/2024' is not a number, or a time"):
+        moments(saved("t\n01/02/2024\n"))
+
+
+def test_frames_and_parquet(tmp_path):
+    frame = pd.DataFrame(ROWS, columns=HEADER.strip().split(","))
+    frame.to_parquet(tmp_path / "t[1].PARQUET")
+    polars = pl.from_pandas(frame)
+    for source in (
+        frame,
+        frame.astype(object),
+        frame.astype("category"),
+        frame.set_index(["state", "action"]),
+        frame.reindex([0, 5, 1]),
+        polars,
+        polars.lazy(),
+        polars.cast({"state": pl.Categorical, "reward": pl.Float32}),
+        polars.to_arrow(),
+        tmp_path / "t[1].PARQUET",
+    ):
+        assert rows_of(source) == ROWS
+    with pytest.raises(InputError, match="The frame, row 2: the reward is missing"):
+        rows_of(frame.assign(reward=[1, np.nan]))
+
+
+def test_frames_keep_their_types():
+    def labels(state, after, make=pd.DataFrame):
+        table = read_table(make({"s": state, "a": [0, 0], "sp": after, "r": [0, 0]}), ROLES)
+        return table.labels("state", "next_state", may_be_blank=["next_state"])[0]
+
+    assert labels(["2", "1"], ["1", " 1"]) == ["2", "1", " 1"]
+    assert labels([2, 1], [3.0, np.nan]) == [1, 2, 3]
+    assert labels([2, 1], [1, "end"]) == [2, 1, "end"]
+    assert labels([(0, "a"), (1, "a")], [(1, "a"), None]) == [(0, "a"), (1, "a")]
+    for make in (pd.DataFrame, pl.DataFrame):
+        assert labels([[0, 1], [1, 1]], [[1, 1], [0, 1]], make) == [(0, 1), (1, 1)]
+
+
+def test_workbooks(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Data")
+    header = ["State", "Action", "Next state", "Reward"]
+    for row in (["Title"], [], header, [1, "go", "2", 1.125], [], [2, "go", 1, "0,5"]):
+        sheet.append(row)
+    book.save(path)
+    assert rows_of(path) == [(1, "go", 2, 1.125), (2, "go", 1, 0.5)]
+    book.copy_worksheet(sheet).append([1, "go", 1, datetime(2024, 3, 1)])
+    book.save(path)
+    with pytest.raises(InputError, match="on the sheets 'Data', 'Data Copy'"):
+        rows_of(path)
+    with pytest.raises(InputError, match="sheet 'Data Copy', row 7: the Reward 2024-03-01"):
+        rows_of(path, sheet="Data Copy")
+
+
+def test_a_path_is_one_local_file(saved, tmp_path):
+    saved(HEADER + "other,x,other,1\n", "a1.csv")
+    for name in ("a[1].csv", "a*.csv", "it's; --.csv"):
+        assert rows_of(str(saved(CLEAN, name))) == ROWS
+    assert rows_of(saved(gzip.compress(CLEAN.encode()), "t.csv.gz")) == ROWS
+    for source in (tmp_path / "?1.csv", f"file://{tmp_path}/a1.csv", tmp_path):
+        with pytest.raises(InputError, match=r"no such file|not a file"):
+            rows_of(source)
+    for name in ("t.parquet", "t.xlsx", "t.gz"):
+        with pytest.raises(InputError, match=name):
+            rows_of(saved(CLEAN, name))
+
+
+def test_a_fault_deep_in_a_large_file(saved):
+    rows = "".join(f"{row},x,{row + 1},1\n" for row in range(150_000))
+    table = read_table(saved(HEADER + rows + "007,x,1,?\n"), ROLES)
+    assert len(table.labels("state", "next_state")[0]) == 150_002
+    with pytest.raises(InputError, match="line 150002: the reward"):
+        table.numbers("reward")
+
+
+def test_reading_a_file_does_not_import_pandas(saved):
+    code = (
+        "import sys; from dynaq.tables import Role, read_table;"
+        "table = read_table(sys.argv[1], [Role('state'), Role('reward')]);"
+        "table.labels('state'), table.numbers('reward'); print('pandas' in sys.modules)"
+    )
+    command = [sys.executable, "-c", code, saved(CLEAN + "\n")]
+    assert subprocess.check_output(command, text=True) == "False\n"
+
+
+WORDS = st.text("ab\"';|\t\n é#", max_size=4).map("x{}x".format)
+
+
+@given(
+    st.lists(st.tuples(WORDS, WORDS, WORDS, st.floats(-1e9, 1e9)), min_size=1, max_size=8),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, quoting):
+    path = tmp_path_factory.mktemp("csv") / "t.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, quoting=quoting).writerows([["s", "a", "sp", "r"], *rows])
+    assert rows_of(path) == rows
