@@ -27,6 +27,26 @@ ProblemOptions = Annotated[
     list[str] | None,
     Option("--with", metavar="KEY=VALUE", help="An option of the problem: is_slippery=false."),
 ]
+Start = Annotated[
+    list[str] | None,
+    Option("--start", metavar="STATE", help="A start state. Repeat it for equally likely ones."),
+]
+Terminal = Annotated[
+    list[str] | None,
+    Option("--terminal", metavar="STATE", help="In a table, a terminal state. May be repeated."),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="ROLE=NAME",
+        help="In a table, the column for a role: reward=profit, or state=x,y for several.",
+    ),
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="In a workbook, the sheet to read.")]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help="In a table, the decimal mark: '.' or ','.")
+]
 Seed = Annotated[int, Option(help="The same seed gives the same results.")]
 Workers = Annotated[int | None, Option(help="Threads to use.  [default: all cores]")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write files into this folder.")]
@@ -34,10 +54,17 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")
 
 
 def load_problem(
-    source: str, options: list[str] | None, changes: list[str] | None = None, **given: Any
+    source: str,
+    options: list[str] | None,
+    changes: list[str] | None = None,
+    *,
+    columns: list[str] | None = None,
+    **given: Any,
 ) -> "Problem":
     from dynaq.problems.loading import load, read_maze_text
 
+    if columns:
+        given["columns"] = split_pairs(columns, "--column")
     if changes:
         files = {parse_value(step): file for step, file in split_pairs(changes, "--change").items()}
         given["changes"] = {step: read_maze_text(file) for step, file in files.items()}

@@ -3,38 +3,55 @@
 import inspect
 import os
 import pkgutil
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dynaq.core.archive import PathLike
 from dynaq.core.errors import InputError, nearest, unknown
+from dynaq.mdp import storage
+from dynaq.mdp.builders import start_distribution
+from dynaq.mdp.labels import TypedLabels
+from dynaq.mdp.mdp import MDP
 from dynaq.mdp.problem import Problem
 from dynaq.problems.catalog import CATALOG
-from dynaq.problems.maze import MOST_CHARACTERS, maze
+from dynaq.problems.maze import MOST_CHARACTERS, Maze, maze, with_starts
+from dynaq.tables.formats import TABLE_SUFFIXES, is_frame
+
+#: A line that only a table has: cells that no maze holds, or the name of a column.
+_TABLE_LINE = re.compile(rb"[,;|\t].*[0-9a-fh-rt-z].*[,;|\t]|state|action", re.I)
+_ARCHIVE_MARK = b"PK\x03\x04"
 
 
 def load(
     source: Any, gamma: float | None = None, *, max_episode_steps: int | None = None, **options: Any
 ) -> Problem:
-    """A problem from a built-in name, a maze file, a Gymnasium id or env, or an env's factory.
+    """A problem from a built-in name, a file, a frame, a Gymnasium id or env, or an env's factory.
 
-    `gamma` and `max_episode_steps` override the problem's own. Other options go to the built-in
-    problem, to `maze` or to `gymnasium.make`.
+    A file holds a table of outcomes, a maze or a saved MDP. `gamma`, `max_episode_steps` and
+    `start` override the problem's own. A table needs `gamma`, and takes `terminal`, `columns`,
+    `sheet` and `decimal`. Other options go to the built-in problem, `maze` or `gymnasium.make`.
 
     >>> load("dyna-maze", slip=0.1)
     <dyna-maze: 47 states, 4 actions, gamma 0.95>
     """
-    name = None
+    name, start = None, options.pop("start", None)
     if isinstance(source, Problem):
         problem = _called(lambda: source, options, source.name)
     elif isinstance(source, str) and source in CATALOG:
         factory = pkgutil.resolve_name(f"dynaq.problems.{CATALOG[source].factory}")
         problem, name = _called(factory, options, source), source
-    elif isinstance(source, os.PathLike) or (isinstance(source, str) and os.path.exists(source)):
-        problem = _load_file(Path(source), options)
+    elif is_frame(source):
+        problem = _load_table(source, gamma, options)
+    elif isinstance(source, os.PathLike) or (isinstance(source, str) and _names_a_file(source)):
+        problem = _load_file(Path(os.path.expanduser(source)), gamma, options)
     else:
         problem = _load_env(source, max_episode_steps, options)
+    if start is not None:
+        problem = _starting_in(problem, start)
     if gamma is None and max_episode_steps is None and name is None:
         return problem
     return problem.replace(gamma=gamma, max_episode_steps=max_episode_steps, name=name)
@@ -42,19 +59,61 @@ def load(
 
 def read_maze_text(path: PathLike) -> str:
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with _reading(path), open(path, encoding="utf-8-sig") as file:
             return file.read(MOST_CHARACTERS + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from error
 
 
-def _load_file(path: Path, options: dict[str, Any]) -> Problem:
+@contextmanager
+def _reading(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _names_a_file(text: str) -> bool:
+    return os.path.exists(os.path.expanduser(text)) or text.lower().endswith(TABLE_SUFFIXES)
+
+
+def _load_file(path: Path, gamma: float | None, options: dict[str, Any]) -> Problem:
     def maze_file(slip: float = 0.0, changes: Mapping[int, str] | None = None) -> Problem:
         return maze(read_maze_text(path), slip, changes, name=path.name)
 
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return _load_table(path, gamma, options)
+    top = b""
+    if os.path.isfile(path):  # A pipe can be read only once, and is taken for a maze.
+        with _reading(path), path.open("rb") as file:
+            top = file.read(4096)
+    if top.startswith(_ARCHIVE_MARK) or path.suffix.lower() == ".npz":
+        return _called(lambda: storage.load(path), options, path.name)
+    if any(_TABLE_LINE.search(line[:300]) for line in top.splitlines()):
+        return _load_table(path, gamma, options)
     return _called(maze_file, options, path.name)
+
+
+def _load_table(source: Any, gamma: float | None, options: dict[str, Any]) -> Problem:
+    from dynaq.problems.model_files import read_model
+
+    return _called(partial(read_model, source, gamma), options, "table")
+
+
+def _starting_in(problem: Problem, start: Any) -> MDP:
+    if not isinstance(problem, MDP):
+        raise InputError(f"{problem.name} is not one fixed table, so its start cannot be chosen.")
+    typed = (
+        problem.states if isinstance(problem.states, TypedLabels) else TypedLabels(problem.states)
+    )
+    moved = type(problem)(
+        problem.table, problem.states, problem.actions,
+        start=start_distribution(start, typed, problem.terminal), gamma=problem.gamma,
+        max_episode_steps=problem.max_episode_steps, name=problem.name,
+    )  # fmt: skip
+    if isinstance(problem, Maze) and isinstance(moved, Maze):
+        moved.grid = with_starts(problem, moved.start > 0)
+    return moved
 
 
 def _load_env(source: Any, max_episode_steps: int | None, options: dict[str, Any]) -> Problem:
@@ -75,7 +134,7 @@ def _load_env(source: Any, max_episode_steps: int | None, options: dict[str, Any
 
 def _called(factory: Callable[..., Problem], options: dict[str, Any], name: str) -> Problem:
     for option in options:
-        known = [*inspect.signature(factory).parameters, "gamma", "max_episode_steps"]
+        known = [*inspect.signature(factory).parameters, "gamma", "max_episode_steps", "start"]
         if option not in known:
             raise unknown(f"{name} option", option, known)
     return factory(**options)

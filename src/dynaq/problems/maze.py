@@ -103,6 +103,14 @@ def enlarged(text: str, scale: int | Sequence[int]) -> str:
     return "\n".join(large.view(f"U{large.shape[1]}").ravel())
 
 
+def with_starts(maze: Maze, starts: Bools) -> Grid:
+    """The grid of `maze`, with S on just the open cells among the marked states."""
+    grid, cells = np.where(maze.grid == "S", ".", maze.grid), maze.states
+    marked = starts & (grid[cells.rows, cells.columns] == ".")
+    grid[cells.rows[marked], cells.columns[marked]] = "S"
+    return frozen(grid)
+
+
 def is_maze(problem: object) -> bool:
     return isinstance(problem.final if isinstance(problem, ChangingMDP) else problem, Maze)
 

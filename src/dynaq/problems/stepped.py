@@ -35,7 +35,7 @@ def problem_from_env(source: Any, **options: Any) -> Problem:
         new_env = partial(_copied, source)
     else:
         raise InputError(
-            "A problem is an MDP, a built-in name, a file, or a Gymnasium id or env, "
+            "A problem is an MDP, a built-in name, a file, a frame, or a Gymnasium id or env, "
             f"not a {type(source).__name__}."
         )
     env = source if isinstance(source, gymnasium.Env) else make_env(new_env())

@@ -4,7 +4,7 @@ from typing import Any
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-DELIMITED = (".csv", ".tsv", ".tab", ".gz", ".bz2", ".zst")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".gz", ".bz2", ".zst", *PARQUET, *WORKBOOKS)
 SEPARATORS = ",;\t|"
 
 

@@ -74,6 +74,8 @@ class Wanted:
         """The positions in `header` of each role that it has."""
         found, positions = self._candidates(header), {}
         listed = ", ".join(repr(name[:40]) for name in header[:30])
+        if len(header) == 1:
+            listed += " alone, since only commas, semicolons, tabs and bars separate columns"
         for name, role in self.roles.items():
             remedy = f"with --column {name}=NAME, or columns={{{name!r}: NAME}} in Python"
             if name in self.named:
