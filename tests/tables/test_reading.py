@@ -150,6 +150,11 @@ def test_several_columns_form_one_label(saved):
         read_table(path, ROLES, {"state": ["x", "y"], "action": "mvoe"})
 
 
+def test_numbered_columns_form_one_label(saved):
+    path = saved("state_10,state_2,a,next_state_2,next_state_10,r\nx,1,go,2,y,0\n")
+    assert rows_of(path) == [((1, "x"), "go", (2, "y"), 0)]
+
+
 def test_flags(saved):
     def flags(*cells):
         text = "s,a,sp,r,Done\n" + "".join(f"A,x,B,0,{cell}\n" for cell in cells)

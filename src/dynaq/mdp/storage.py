@@ -106,7 +106,8 @@ def _decoded(encoded: Any) -> Labels:
 
 
 def _run_lengths(firsts: Ints, runs: int, total: int) -> Ints:
-    lengths: Ints = np.diff(firsts.astype(np.int64))
+    firsts = firsts.astype(np.int64)
+    lengths: Ints = firsts[1:] - firsts[:-1]
     _require(len(lengths) == runs and firsts[0] == 0 and firsts[-1] == total)
     _require((firsts <= total).all() and (firsts >= 0).all() and (lengths >= 0).all())
     return lengths

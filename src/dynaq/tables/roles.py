@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dynaq.core.errors import InputError, nearest, unknown
@@ -133,9 +134,19 @@ class Wanted:
                 own, others = {_key(name)}, set(map(_key, role.spellings))
                 matches = _matching(keys, own) or _matching(keys, others)
                 found[name] = [matches or _matching(unitless, own | others)]
+                if role.several and not all(found[name]):
+                    found[name] = _numbered(keys, _key(name)) or found[name]
         return found
 
 
+def _numbered(keys: Sequence[str], stem: str) -> list[list[int]]:
+    """The columns state_1, state_2 and so on, if there are several."""
+    tails = {key.removeprefix(stem) for key in keys if key.startswith(stem)}
+    numbers = sorted(filter(str.isdecimal, tails), key=int)
+    return [_matching(keys, {stem + number}) for number in numbers] if len(numbers) > 1 else []
+
+
+@lru_cache(4096)
 def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", re.sub("['\u2019\u2032]", "prime", name.casefold()))
 

@@ -40,8 +40,11 @@ def used(positions: dict[str, list[int]]) -> list[int]:
 
 def header_row(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[float, int]:
     """The score and position of the first of the rows that are most like a header."""
-    scores = [wanted.score(row) if any(row) else -1 for row in rows] or [-1]
-    return max(scores), scores.index(max(scores))
+    best = -1.0, 0
+    for position, row in enumerate(rows):
+        if best[0] < 1 and any(row) and (score := wanted.score(row)) > best[0]:
+            best = score, position
+    return best
 
 
 def check_titles(

@@ -26,11 +26,12 @@ def write_csv(path: PathLike, header: Iterable[Any], rows: Iterable[Iterable[Any
     """
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+        writer.writerow(map(safe_cell, header))
+        writer.writerows(map(safe_cell, row) for row in rows)
 
 
-def _cell(value: Any) -> Any:
+def safe_cell(value: Any) -> Any:
+    """`value` as a CSV writer should get it."""
     if value is None or isinstance(value, int | float | np.number):
         return value
     text = label_text(value)
