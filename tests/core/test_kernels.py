@@ -93,7 +93,7 @@ def test_a_part_redefined_as_in_a_notebook_runs_its_new_code():
 
 
 def test_a_users_part_is_bounds_checked():
-    with pytest.raises(IndexError):
+    with pytest.raises(IndexError, match="return SCALE"):
         result_of(Scaled(np.arange(4)), 10**9)
 
 

@@ -1,7 +1,9 @@
 """An agent for a loop of the user's own. It runs the same compiled parts as `dq.learn`."""
 
 import copy
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,12 @@ import numpy as np
 from dynaq.agents import storage
 from dynaq.agents.loop import experience, must_pause
 from dynaq.agents.settings import Learner, new_context, settled
+from dynaq.agents.steps import Steps, checked_steps
 from dynaq.core.archive import PathLike
-from dynaq.core.arrays import Floats, Ints
+from dynaq.core.arrays import Floats, Ints, counters
 from dynaq.core.errors import InputError, flag, number, whole
 from dynaq.core.kernels import kernel
+from dynaq.core.parts import compilable
 from dynaq.core.pool import pools_in, with_room
 from dynaq.mdp.labels import Label
 from dynaq.mdp.policy import Policy, greedy_policy, reported_values
@@ -21,8 +25,8 @@ from dynaq.policies import FixedPolicy
 from dynaq.problems.loading import load
 from dynaq.values import EPISODES, STEPS, UPDATES
 
-#: Planning returns to Python this often, so that Ctrl-C is heard.
-PLANNING_SLICE = 1_000_000
+#: Long work returns to Python about this often, so that Ctrl-C is heard.
+SLICE_SECONDS = 0.05
 
 
 @kernel
@@ -30,16 +34,30 @@ def _act(learner: Learner, state: int) -> int:
     return learner.act(state)
 
 
-@kernel
-def _observe(learner: Learner, clock: Ints, step: Transition, truncated: bool) -> None:
-    experience(learner, clock, step, truncated)
-
-
-@kernel
-def _observe_in_order(learner: Any, clock: Ints, step: Transition, truncated: bool) -> None:
+@compilable
+def _experience_in_order(learner: Any, clock: Ints, step: Transition, truncated: bool) -> None:
     updates = learner.catch_up(step)
     clock[UPDATES] += updates
     experience(learner, clock, step, truncated)
+
+
+@cache
+def _kernels(in_order: bool) -> tuple[kernel[..., None], kernel[..., int]]:
+    """The kernels for one step and for many. `in_order` is for a learner with `catch_up`."""
+    give = _experience_in_order if in_order else experience
+
+    def observe(learner: Learner, clock: Ints, step: Transition, truncated: bool) -> None:
+        give(learner, clock, step, truncated)
+
+    def replay(
+        learner: Learner, clock: Ints, steps: Steps, first: int, stop: int, gauges: tuple[Ints, ...]
+    ) -> int:
+        while first < stop and not must_pause(gauges):
+            give(learner, clock, steps.at(first), steps.truncated[first])
+            first += 1
+        return first
+
+    return kernel(observe), kernel(replay)
 
 
 @kernel
@@ -67,6 +85,15 @@ def _given_probability(learner: Any, state: int, action: int) -> float:
     return learner.chooser.chance(state, action)
 
 
+def _slices(count: int) -> Iterator[tuple[int, int]]:
+    """Ranges that cover `count` items, and double in size while the work on one is brief."""
+    first, size = 0, 64
+    while first < count:
+        began, stop = time.perf_counter(), min(first + size, count)
+        yield first, stop
+        first, size = stop, size * (2 if time.perf_counter() - began < SLICE_SECONDS else 1)
+
+
 class Agent:
     """A live agent, made by `settings.start(problem)`. States and actions are the problem's labels.
 
@@ -90,7 +117,8 @@ class Agent:
     def _adopt(self, memory: storage.Memory) -> None:
         self._memory = with_room(memory)
         self.learner, self._legal, self._clock = self._memory
-        self._observe = _observe_in_order if hasattr(self.learner, "catch_up") else _observe
+        in_order = hasattr(self.learner, "catch_up")
+        self._observe, self._replay = _kernels(in_order)
         self._gauges = tuple(pool.gauge for pool in pools_in(self.learner))
 
     def _call(self, function: kernel[..., Any], *args: Any) -> Any:
@@ -135,13 +163,31 @@ class Agent:
         if must_pause(self._gauges):
             self._adopt(self._memory)
 
+    def replay(
+        self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any, truncated: Any
+    ) -> None:
+        """`observe` many steps in order, compiled. Each argument is an array, one item a step.
+
+        States and actions are positions in the problem's `states` and `actions`, not labels.
+        """
+        columns = Steps(state, action, reward, next_state, terminated, truncated)
+        steps = checked_steps(self.problem, self.problem.known_legal(self._legal), columns)
+        for first, stop in _slices(len(steps.state)):
+            while first < stop:
+                gauges = (counters(2), *self._gauges)  # A compiled loop needs at least one.
+                first = self._call(self._replay, self._clock, steps, first, stop, gauges)
+                if must_pause(self._gauges):
+                    self._adopt(self._memory)
+
     def plan(self, n: int) -> int:
         """Make up to `n` more planning updates, and return how many were made."""
         if not hasattr(self.learner, "plan"):
             raise InputError(f"{self.settings.name} has no model to plan with. Try dyna-q.")
         before = self.updates
-        for done in range(0, whole("n", n), PLANNING_SLICE):
-            self._clock[UPDATES] += self._call(_plan, min(int(n) - done, PLANNING_SLICE))
+        for first, stop in _slices(whole("n", n)):
+            self._clock[UPDATES] += (made := self._call(_plan, stop - first))
+            if made < stop - first:
+                break
         return self.updates - before
 
     def q_value(self, state: Label, action: Label) -> float:
@@ -224,7 +270,7 @@ class Agent:
     def load(cls, path: PathLike, problem: Any = None) -> "Agent":
         """Resume a saved agent. `problem` is needed only for labels of your own classes."""
         settings, task, arrays = storage.read(path, None if problem is None else load(problem))
-        agent = cls(settings, task)
+        agent = settings.start(task)
         agent._checked = True  # Its arrays hold indices, and they came from a file.
         agent._adopt(storage.restored(agent._memory, arrays, path))
         return agent

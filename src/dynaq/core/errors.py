@@ -11,6 +11,10 @@ class InputError(ValueError):
     """A refusal of the user's input. The message names the cause."""
 
 
+class OutOfRange(InputError, IndexError):
+    """A bad index in a user's compiled code."""
+
+
 def nearest(name: object, known: Iterable[str]) -> str:
     """A sentence that suggests the known name most like `name`, if any is."""
     spellings = {each.lower(): each for each in known}

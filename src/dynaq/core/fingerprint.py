@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from dynaq.core.blame import is_users
+
 # Code from these changes only with their versions, which are in the digest.
 _VERSIONED = ("numba", "numpy", "llvmlite")
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype, enum.Enum)
@@ -77,6 +79,9 @@ class Fingerprint:
 
     def _add_function(self, function: FunctionType) -> None:
         self._add((function.__code__, function.__defaults__))
+        if is_users(function):  # Its errors name its lines.
+            code = function.__code__
+            self._write(code.co_filename, code.co_firstlineno, code.co_linetable)
         names = list(dict.fromkeys(_names(function.__code__)))
         read = [function.__globals__[name] for name in names if name in function.__globals__]
         read += [cell.cell_contents for cell in function.__closure__ or ()]

@@ -9,6 +9,7 @@ import numpy as np
 from numba import config, njit, typeof
 
 from dynaq.core import parts
+from dynaq.core.blame import is_users
 from dynaq.core.fingerprint import Fingerprint
 
 Args = ParamSpec("Args")
@@ -17,7 +18,7 @@ Result = TypeVar("Result")
 # These modules shape compiled code without being called from it.
 _COMPILER_SOURCE = tuple(
     Path(__file__).with_stem(name).read_bytes()
-    for name in ("parts", "kernels", "callbacks", "intrinsics")
+    for name in ("parts", "kernels", "blame", "callbacks", "intrinsics")
 )
 
 
@@ -44,7 +45,7 @@ class kernel(Generic[Args, Result]):
         if key in self._compiled:
             return self._compiled[key]
         classes = list(dict.fromkeys(_classes_in(args)))
-        foreign = any(not cls.__module__.startswith("dynaq.") for cls in classes)
+        foreign = any(map(is_users, classes))
         signature = tuple(map(typeof, args))
         fingerprint = Fingerprint(
             [_COMPILER_SOURCE, self.python, *classes, str(signature), checked or foreign]

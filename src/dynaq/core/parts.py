@@ -13,9 +13,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numba import njit, types
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.errors import TypingError
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.core.typing.templates import infer_global as register_global
 from numba.extending import lower_builtin
+
+from dynaq.core import blame
+from dynaq.core.errors import InputError
 
 Class = TypeVar("Class", bound=type)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,7 +38,7 @@ _checking = False
 def part(cls: Class) -> Class:
     """Make a NamedTuple's methods callable from compiled code."""
     if not (issubclass(cls, tuple) and hasattr(cls, "_fields")):
-        raise TypeError(f"A part must be a typing.NamedTuple, and {cls.__name__} is not.")
+        raise InputError(f"A part must be a typing.NamedTuple, and {cls.__name__} is not.")
     setattr(cls, "__is_part__", True)  # noqa: B010
     return cls
 
@@ -67,8 +71,23 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
     key = function, _checking
     if key not in _dispatchers:
         options = {"forceinline": True, "no_cpython_wrapper": True, "boundscheck": _checking}
-        _dispatchers[key] = njit(**OPTIONS, **options)(function)
+        own = blame.OPTIONS if blame.is_users(function) else {}
+        _dispatchers[key] = njit(**OPTIONS | options | own)(function)
     return types.Dispatcher(_dispatchers[key])
+
+
+def _signature(function: Callable[..., Any], context: Any, args: Any, kwargs: Any) -> Any:
+    """Compile `function` for arguments of these types."""
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except TypeError as error:
+        raise TypingError(f"wrong arguments: {function.__qualname__}: {error}") from None
+    try:
+        return _dispatcher(function).get_call_type(context, args, kwargs)
+    except Exception as error:
+        if isinstance(error, InputError) or not blame.is_users(function):
+            raise
+        raise blame.uncompilable(function, error) from None
 
 
 @cache
@@ -82,7 +101,7 @@ def _call_template(function: Callable[..., Any]) -> type:
         def generic(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             owner = () if self.this is None else (self.this,)
             args = tuple(map(types.unliteral, (*owner, *args)))
-            signature = _dispatcher(function).get_call_type(self.context, args, kwargs)
+            signature = _signature(function, self.context, args, kwargs)
             return signature.as_method() if owner else signature
 
     @lower_builtin(function, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
