@@ -6,7 +6,7 @@ a title, and drop them. The slower `csv` module reads only the top, and finds th
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -68,23 +68,14 @@ class DelimitedFile:
 
     def read(self) -> Raw:
         require_memory(3 * self.path.stat().st_size, self.name, "Use fewer rows or columns.")
-        names = list(map(str, range(self.width)))
         try:
-            with self._opened() as stream:
-                stream.read(self.offset)
-                columns = arrow_csv.read_csv(
-                    stream,
-                    arrow_csv.ReadOptions(column_names=names),
-                    arrow_csv.ParseOptions(
-                        delimiter=self.separator,
-                        newlines_in_values=True,
-                        ignore_empty_lines=False,
-                        invalid_row_handler=self._on_ragged_row,
-                    ),
-                    arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-                ).columns
-        except pa.ArrowInvalid as error:
-            self._refuse(str(error))
+            columns = self._columns(None)
+        except pa.ArrowInvalid:
+            self._rows_are_lines = False
+            try:
+                columns = self._columns(self._on_ragged_row)
+            except pa.ArrowInvalid as error:
+                self._refuse(str(error))
         if any(may_hold(column, b"\n", b"\r") for column in columns):
             self._rows_are_lines = False
             self._check_rows()
@@ -96,8 +87,22 @@ class DelimitedFile:
         raw = Raw(self.name, self.header, self.positions, chosen, self._place, True, self.separator)
         return without_blank_rows(raw, columns)
 
+    def _columns(self, on_ragged_row: Callable[[Any], str] | None) -> list[Any]:
+        names = list(map(str, range(self.width)))
+        # One of Arrow's threads that still holds a Python function at exit aborts the process.
+        reading = arrow_csv.ReadOptions(column_names=names, use_threads=on_ragged_row is None)
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self.separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged_row,
+        )
+        as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        with self._opened() as stream:
+            stream.read(self.offset)
+            return arrow_csv.read_csv(stream, reading, parsing, as_text).columns
+
     def _on_ragged_row(self, row: Any) -> str:
-        self._rows_are_lines = False
         return "error" if row.text.replace(self.separator, "").replace('"', "").strip() else "skip"
 
     def _place(self, row: int) -> str:
