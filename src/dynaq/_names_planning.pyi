@@ -1,0 +1,13 @@
+from .agents.dyna_general import Dyna as Dyna
+from .agents.dyna_general import PrioritizedSweeping as PrioritizedSweeping
+from .agents.dyna_plus import DynaQActingBonus as DynaQActingBonus
+from .planning.controls import RTDP as RTDP
+from .planning.controls import Prioritized as Prioritized
+from .planning.controls import RandomPairs as RandomPairs
+from .planning.controls import Trajectories as Trajectories
+from .planning.controls import UniformSweeps as UniformSweeps
+from .planning.expectation import ExpectationModel as ExpectationModel
+from .planning.models import DistributionModel as DistributionModel
+from .planning.models import SampleModel as SampleModel
+from .planning.plan import plan as plan
+from .planning.result import Plan as Plan

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from dynaq.core.arrays import Bools
 from dynaq.core.errors import unknown
 from dynaq.core.random import Random
 from dynaq.mdp.problem import Problem, Transition
+from dynaq.mdp.table import Outcomes
 from dynaq.models.counts import outcome_counts
 from dynaq.models.last_outcome import last_outcome
 
@@ -18,6 +20,18 @@ class Model(Protocol):
     def sample(self, state: int, action: int, random: Random) -> Transition:
         """An outcome of a pair that has been tried."""
 
+    def n_outcomes(self, state: int, action: int) -> int:
+        """0 for a pair that has not been tried."""
+
+    def outcome(self, state: int, action: int, position: int) -> tuple[float, Transition]:
+        """A weight in proportion to the outcome's chance, and the outcome."""
+
+    def known(self) -> Bools:
+        """Which pairs have been tried. For Python only."""
+
+    def listed(self) -> Outcomes:
+        """Every outcome with its chance, in order of state and action. For Python only."""
+
 
 MODELS: dict[str, Callable[[tuple[int, int]], Model]] = {
     "last-outcome": last_outcome,
@@ -25,9 +39,9 @@ MODELS: dict[str, Callable[[tuple[int, int]], Model]] = {
 }
 
 
-def checked_model(name: str) -> str:
-    if name not in ["auto", *MODELS]:
-        raise unknown("model", name, ["auto", *MODELS])
+def checked_model(name: str, *others: str) -> str:
+    if name not in ["auto", *MODELS, *others]:
+        raise unknown("model", name, ["auto", *MODELS, *others])
     return name
 
 

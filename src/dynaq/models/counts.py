@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynaq.core.arrays import Records
+from dynaq.core.arrays import Bools, Records
 from dynaq.core.parts import as_int, part
 from dynaq.core.pool import Pool, new_pool
 from dynaq.core.random import Random
 from dynaq.mdp.problem import Transition
+from dynaq.mdp.table import Outcomes
 
 BLOCK = np.dtype([("first", "u4"), ("size", "u4")])
 OUTCOME = np.dtype(
@@ -111,6 +112,21 @@ class OutcomeCounts(NamedTuple):
             step = self.outcome(state, action, position)[1]
             found |= step.next_state == next_state and not step.terminated
         return found
+
+    def known(self) -> Bools:
+        return self.blocks["size"] > 0
+
+    def listed(self) -> Outcomes:
+        state, action = np.nonzero(self.blocks["size"])
+        first, size = (self.blocks[field][state, action].astype(int) for field in ("first", "size"))
+        starts = size.cumsum() - size
+        rows = self.pool.items[np.arange(size.sum()) + (first - starts).repeat(size)]
+        running = rows["running_count"]
+        counts = np.diff(running, prepend=0)
+        counts[starts] = running[starts]
+        chances = counts / running[starts + size - 1].repeat(size)
+        pairs = state.repeat(size), action.repeat(size)
+        return Outcomes(*pairs, rows["next_state"], chances, rows["reward"], rows["terminated"])
 
 
 def outcome_counts(shape: tuple[int, int]) -> OutcomeCounts:

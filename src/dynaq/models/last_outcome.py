@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynaq.core.arrays import Records
+from dynaq.core.arrays import Bools, Records
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import Random
 from dynaq.mdp.problem import Transition
+from dynaq.mdp.table import Outcomes
 
-OUTCOME = np.dtype([("reward", "f8"), ("next_state", "u4"), ("terminated", "?")], align=True)
+OUTCOME = np.dtype(
+    [("reward", "f8"), ("next_state", "u4"), ("terminated", "?"), ("tried", "?")], align=True
+)
 
 
 @part
@@ -23,11 +26,28 @@ class LastOutcome(NamedTuple):
         outcome["reward"] = step.reward
         outcome["next_state"] = step.next_state
         outcome["terminated"] = step.terminated
+        outcome["tried"] = True
 
     def sample(self, state: int, action: int, random: Random) -> Transition:
+        return self.outcome(state, action, 0)[1]
+
+    def n_outcomes(self, state: int, action: int) -> int:
+        return as_int(self.outcomes[state, action]["tried"])
+
+    def outcome(self, state: int, action: int, position: int) -> tuple[float, Transition]:
         outcome = self.outcomes[state, action]
         next_state = as_int(outcome["next_state"])
-        return Transition(state, action, outcome["reward"], next_state, outcome["terminated"])
+        return 1.0, Transition(state, action, outcome["reward"], next_state, outcome["terminated"])
+
+    def known(self) -> Bools:
+        return self.outcomes["tried"].copy()
+
+    def listed(self) -> Outcomes:
+        state, action = np.nonzero(self.outcomes["tried"])
+        rows, certain = self.outcomes[state, action], np.ones(len(state))
+        return Outcomes(
+            state, action, rows["next_state"], certain, rows["reward"], rows["terminated"]
+        )
 
 
 def last_outcome(shape: tuple[int, int]) -> LastOutcome:

@@ -7,6 +7,8 @@ import numpy as np
 from dynaq.core.arrays import Bools, Ints, Records
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import Random, scaled
+from dynaq.mdp.problem import Transition
+from dynaq.planning.planner import Planned, Planner
 
 VISIT = np.dtype([("state", "u4"), ("n_actions", "u4"), ("first_action", "u4")])
 
@@ -21,7 +23,19 @@ class TriedPairs(NamedTuple):
     visit_of: Ints  # (states,), counting from 1 so that 0 means unvisited.
     actions: Ints  # The actions tried in each visited state.
 
-    def note(self, state: int, action: int) -> None:
+    def plan(self, planner: Planner, n: int) -> Planned:
+        if self.is_empty():
+            return 0, 0, 0
+        state, action = 0, 0
+        for _ in range(n):
+            state, action = self.draw(planner.random)
+            planner.backup.apply(planner, state, action)
+        return n, state, action
+
+    def note(self, planner: Planner, step: Transition, truncated: bool) -> None:
+        self.add(step.state, step.action)
+
+    def add(self, state: int, action: int) -> None:
         if self.tried[state, action]:
             return
         self.tried[state, action] = True
@@ -48,11 +62,21 @@ class TriedPairs(NamedTuple):
         return as_int(visit["state"]), as_int(action)
 
 
-def tried_pairs(shape: tuple[int, int]) -> TriedPairs:
-    return TriedPairs(
+def tried_pairs(shape: tuple[int, int], known: Bools | None = None) -> TriedPairs:
+    """No pairs, or the `known` ones in order."""
+    pairs = TriedPairs(
         tried=np.zeros(shape, bool),
         n_visits=np.zeros(1, np.uint32),
         visits=np.zeros(shape[0], VISIT),
         visit_of=np.zeros(shape[0], np.uint32),
         actions=np.zeros(shape[0] * shape[1], np.uint32),
     )
+    if known is not None:
+        sizes = np.count_nonzero(known, axis=1)
+        states = np.flatnonzero(sizes)
+        order, visits = np.arange(len(states)), pairs.visits[: len(states)]
+        pairs.tried[:], pairs.n_visits[0], pairs.visit_of[states] = known, len(states), order + 1
+        visits["state"], visits["n_actions"] = states, sizes[states]
+        visits["first_action"] = order * shape[1]
+        pairs.actions.reshape(shape)[order] = np.argsort(~known[states], axis=1, kind="stable")
+    return pairs

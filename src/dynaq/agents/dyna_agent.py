@@ -1,0 +1,77 @@
+"""A live Dyna agent, and what can be seen of its planning."""
+
+from functools import cached_property
+from typing import Any
+
+from dynaq.agents.agent import Agent
+from dynaq.core.arrays import Records
+from dynaq.core.errors import InputError, whole
+from dynaq.core.heap import in_order
+from dynaq.core.random import streams
+from dynaq.mdp.labels import Label
+from dynaq.models import Model
+from dynaq.planning.models import DistributionModel
+
+
+class AgentModel(DistributionModel):
+    """An agent's model as it stands at each moment. Asking it leaves the agent's future alone."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self.problem = agent, agent.problem
+        self._random, self._draw = streams(0).evaluation, None
+
+    @property
+    def part(self) -> Model:
+        model = self._agent.learner.model  # type: ignore[attr-defined]
+        return getattr(model, "forward", model)
+
+    def _learn(self, steps: Records) -> None:
+        raise InputError("An agent's model learns only through agent.observe.")
+
+
+class DynaAgent(Agent):
+    """An `Agent` with a model.
+
+    >>> import dynaq as dq
+    >>> agent = dq.PrioritizedSweeping(planning_steps=0).start("dyna-maze")
+    >>> agent.observe((1, 8), "up", 1.0, (0, 8))
+    >>> agent.queue()
+    [((1, 8), 'up', 1.0)]
+    >>> agent.plan(5), agent.last_planned
+    (1, ((1, 8), 'up'))
+    """
+
+    @cached_property
+    def model(self) -> AgentModel:
+        return AgentModel(self)
+
+    @property
+    def last_planned(self) -> tuple[Label, Label] | None:
+        """The state and action of the latest planning update. For state values, no action."""
+        has_planned, state, action = self._part("latest").tolist()
+        return self._labels(state, action) if has_planned else None
+
+    def queue(self, most: int | None = None) -> list[tuple[Label, Label, float]]:
+        """Prioritized sweeping's (state, action, priority), next first. Empty for other agents."""
+        control = self._part("control")
+        if not hasattr(control, "queue"):
+            return []
+        entries = in_order(control.queue)[: None if most is None else whole("most", most)]
+        return [
+            (*self._labels(*divmod(item, control.errors.shape[1])), priority)
+            for priority, _, item in entries.tolist()
+        ]
+
+    def bonus(self, state: Label, action: Label) -> float:
+        """The pair's exploration bonus now, or 0 for an agent that has none."""
+        position = self._acting_state(state)
+        taken = self.problem.legal_action(self._legal, position, action)
+        bonus = getattr(self._part("backup"), "bonus", None)
+        return 0.0 if bonus is None else float(bonus.of(position, taken))
+
+    def _part(self, name: str) -> Any:
+        return getattr(self.learner, name)
+
+    def _labels(self, state: int, action: int) -> tuple[Label, Label]:
+        per_state = hasattr(self._part("update"), "v")
+        return self.problem.states[state], None if per_state else self.problem.actions[action]
