@@ -1,5 +1,6 @@
 """Sample and distribution models to train and query alone, in the user's own labels."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -245,11 +246,11 @@ class DistributionModel(SampleModel):
         ]
 
     def probability(self, state: Label, action: Label, next_state: Label) -> float:
+        """The chance that the episode goes on in `next_state`. The rest is that of terminating."""
         states = self.problem.states
         wanted = states[states.position(next_state, "state")]
-        return (
-            sum(o.probability for o in self.outcomes(state, action) if o.next_state == wanted) + 0.0
-        )
+        going_on = (outcome for outcome in self.outcomes(state, action) if not outcome.terminated)
+        return math.fsum(each.probability for each in going_on if each.next_state == wanted)
 
     def mean_reward(self, state: Label, action: Label) -> float:
         return sum(outcome.probability * outcome.reward for outcome in self.outcomes(state, action))

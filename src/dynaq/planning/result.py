@@ -57,7 +57,7 @@ def look_ahead(planner: Any, context: Context, chances: Floats | None) -> tuple[
     q = reported_values(table, problem.legal, problem.terminal)
     if values is None:
         values = q.max(axis=1) if chances is None else (chances * table).sum(axis=1)
-    return values, q
+    return np.where(problem.terminal, 0.0, values), q
 
 
 class PlanCheckpoints:
