@@ -1,4 +1,4 @@
-"""Turning rows, arrays and functions into unchecked outcomes."""
+"""Turning rows and functions into unchecked outcomes."""
 
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -8,7 +8,7 @@ import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, frozen
 from dynaq.core.errors import InputError, number, whole
-from dynaq.mdp.labels import Label, Labels, as_labels
+from dynaq.mdp.labels import Label, Labels
 from dynaq.mdp.table import SUM_TOLERANCE, Outcomes
 
 MAX_STATES = 2_000_000
@@ -119,49 +119,11 @@ def _listed(outcomes: Callable[[Label, Label], Any], state: Label, action: Label
     return [outcome if len(outcome) == 4 else (*outcome, False) for outcome in listed]
 
 
-def draft_from_arrays(P: Any, R: Any, states: Any, actions: Any, terminal: Any) -> Draft:
-    from scipy import sparse
-
-    R = _floats("R", R)
-    if not sparse.issparse(P):
-        P = _floats("P", P)
-        if P.ndim == 3 and P.shape[0] == P.shape[2]:
-            P = P.reshape(P.shape[0] * P.shape[1], P.shape[2])
-    if P.ndim != 2 or 0 in P.shape or P.shape[0] % P.shape[1]:
-        raise InputError(
-            f"P has shape {P.shape}, not (S, A, S) or (S*A, S). "
-            "For one of shape (A, S, S), pass P.transpose(1, 0, 2)."
-        )
-    S, A = P.shape[1], P.shape[0] // P.shape[1]
-    if R.shape not in ((S,), (S, A), (S, A, S)):
-        raise InputError(f"R has shape {R.shape}, not ({S},), ({S}, {A}) or ({S}, {A}, {S}).")
-    state_labels, action_labels = _named("State", states, S), _named("Action", actions, A)
-
-    entries = sparse.coo_array(P, dtype=float, copy=True)
-    # A row of zeros gets one entry, so that it is refused for its sum and not taken as illegal.
-    empty = np.flatnonzero(np.bincount(entries.row, minlength=S * A) == 0)
-    state, action = np.divmod(np.r_[entries.row, empty], A)
-    next_state, probability = np.r_[entries.col, empty // A], np.r_[entries.data, 0.0 * empty]
-    reward = R[(state, action, next_state)[: R.ndim]]
-    rows = Outcomes(state, action, next_state, probability, reward, np.zeros(len(state), bool))
-    illegal = np.isneginf(R).reshape(S, -1, S if R.ndim == 3 else 1).all(axis=2)
-    if illegal.any():
-        rows = rows.select(~np.broadcast_to(illegal, (S, A))[state, action])
-    return Draft(rows, state_labels, action_labels, terminal_mask(terminal, state_labels))
-
-
-def _floats(name: str, values: Any) -> Floats:
+def as_floats(name: str, values: Any) -> Floats:
     try:
         return np.asarray(values, float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not a rectangular array of numbers: {error}") from None
-
-
-def _named(kind: str, labels: Any, count: int) -> Labels:
-    made = as_labels(range(count) if labels is None else labels, kind)
-    if len(made) != count:
-        raise InputError(f"{kind} labels: {len(made)} were given, and P has {count}.")
-    return made
 
 
 def _several(labels: Any) -> list[Label]:
@@ -205,7 +167,7 @@ def start_distribution(start: Any, states: Labels, terminal: Bools) -> Floats:
         labels = _several(start)
         if len(labels) == len(states) and any(isinstance(label, float) for label in labels):
             if not all(isinstance(state, float) for state in states):
-                return start_distribution(_floats("start", labels), states, terminal)
+                return start_distribution(as_floats("start", labels), states, terminal)
         for label in labels:
             weights[states.position(label, "start state")] += 1 / len(labels)
     if abs(weights.sum() - 1) > SUM_TOLERANCE:

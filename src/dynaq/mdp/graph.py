@@ -1,9 +1,15 @@
 """Which states lead where, whatever the rewards."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dynaq.core.arrays import Bools
+from dynaq.core.arrays import Bools, Ints, frozen
+from dynaq.core.kernels import kernel
+from dynaq.mdp.dynamics import Dynamics, select
 from dynaq.mdp.mdp import MDP
+
+UNREACHED = 2**32 - 1
 
 
 def can_end(mdp: MDP) -> Bools:
@@ -17,3 +23,197 @@ def can_end(mdp: MDP) -> Bools:
     ends = np.append(mdp.terminal, True)
     ends[csgraph.breadth_first_order(edges.T, end, return_predecessors=False)] = True
     return ends[:end]
+
+
+class Predecessors(NamedTuple):
+    """For each state, the pairs of other states that can lead to it."""
+
+    first: Ints  # (states + 2,)
+    pair: Ints
+    owner: Ints  # (pairs,), the state of each pair
+
+
+def predecessors(dynamics: Dynamics) -> Predecessors:
+    first = np.zeros(dynamics.n_states + 3, np.uint32)
+    found = Predecessors(first, np.empty(len(dynamics.next_state), np.uint32), dynamics.pair_states)
+    _reverse(dynamics, found)
+    return found
+
+
+@kernel
+def _reverse(dynamics: Dynamics, found: Predecessors) -> None:
+    for filling in range(2):  # Count, then fill, as in a counting sort.
+        for pair in range(len(found.owner)):
+            for i in range(dynamics.first_outcome[pair], dynamics.first_outcome[pair + 1]):
+                target = dynamics.next_state[i]
+                if target != found.owner[pair]:
+                    if filling:
+                        found.pair[found.first[target + 1]] = pair
+                    found.first[target + 2 - filling] += 1
+        if not filling:
+            for state in range(1, len(found.first)):
+                found.first[state] += found.first[state - 1]
+
+
+def search_back(sources: Predecessors, goals: Bools, allowed: Bools) -> tuple[Ints, Ints]:
+    """The fewest steps to a goal along `allowed` pairs, and the states that have a way, in order.
+
+    `goals` and the steps have an item for the end as well. The steps are UNREACHED if no way leads.
+    """
+    steps, queue = np.full(len(goals), UNREACHED, np.uint32), np.empty(len(goals), np.uint32)
+    seeds = np.flatnonzero(goals)
+    steps[seeds], queue[: len(seeds)] = 0, seeds
+    return steps, queue[: _search_back(sources, allowed, steps, queue, len(seeds))]
+
+
+@kernel
+def _search_back(sources: Predecessors, allowed: Bools, steps: Ints, queue: Ints, size: int) -> int:
+    done = 0
+    while done < size:
+        target = queue[done]
+        done += 1
+        for i in range(sources.first[target], sources.first[target + 1]):
+            state = sources.owner[sources.pair[i]]
+            if steps[state] == UNREACHED and allowed[sources.pair[i]]:
+                steps[state], queue[size] = steps[target] + 1, state
+                size += 1
+    return size
+
+
+def approach(
+    dynamics: Dynamics, sources: Predecessors, goals: Bools, allowed: Bools, choice: Ints
+) -> None:
+    """Set the `choice` of each state that has a way to a goal to a pair that makes for it."""
+    _approach(dynamics, allowed, search_back(sources, goals, allowed)[0], choice)
+
+
+@kernel
+def _approach(dynamics: Dynamics, allowed: Bools, steps: Ints, choice: Ints) -> None:
+    # Any pair that may get nearer arrives in the end, but one that mostly strays takes an age.
+    for state in range(len(choice)):
+        best = np.inf
+        for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
+            nearer, mean = False, 0.0
+            for i in range(dynamics.first_outcome[pair], dynamics.first_outcome[pair + 1]):
+                nearer |= steps[dynamics.next_state[i]] < steps[state]
+                mean += dynamics.probability[i] * steps[dynamics.next_state[i]]
+            if allowed[pair] and nearer and mean < best:
+                best, choice[state] = mean, pair
+
+
+def strong_components(first: Ints, next_state: Ints) -> Ints:
+    """Number the sets of states that all reach each other, so that edges never lead to a higher.
+
+    State s has edges to `next_state[first[s]:first[s + 1]]`. The end, one past the last state, is
+    alone in component 0.
+    """
+    component = np.empty(len(first), np.uint32)
+    scratch = np.empty((4, len(first)), np.uint32)
+    number_components(frozen(first.view()), frozen(next_state.view()), component, scratch)
+    return component
+
+
+@kernel
+def number_components(first: Ints, next_state: Ints, component: Ints, scratch: Ints) -> None:
+    """Tarjan's algorithm, without recursion. `low` is 0 before a visit, and UNREACHED after."""
+    low, path, cursor, waiting = scratch[0], scratch[1], scratch[2], scratch[3]
+    end = len(first) - 1
+    for state in range(end):
+        low[state] = 0
+    low[end], component[end] = UNREACHED, 0
+    count = size = 0
+    for root in range(end):
+        depth, entering = 0, root if low[root] == 0 else -1
+        while depth or entering >= 0:
+            if entering >= 0:
+                path[depth], cursor[depth], waiting[size] = entering, first[entering], entering
+                size += 1
+                low[entering] = size
+                depth, entering = depth + 1, -1
+            state = path[depth - 1]
+            lowest = low[state]
+            for i in range(cursor[depth - 1], first[state + 1]):
+                if low[next_state[i]] == 0:
+                    cursor[depth - 1], entering = i, next_state[i]
+                    break
+                lowest = min(lowest, low[next_state[i]])
+            low[state] = lowest
+            if entering < 0:
+                depth -= 1
+                if waiting[lowest - 1] == state:
+                    count += 1
+                    while size >= lowest:
+                        size -= 1
+                        component[waiting[size]], low[waiting[size]] = count, UNREACHED
+
+
+def end_components(dynamics: Dynamics, allowed: Bools) -> tuple[Ints, Bools]:
+    """The largest sets of states in which `allowed` pairs can wander for ever, visiting all.
+
+    Returns a number for each state, which those of one set share, and the pairs that stay inside.
+    """
+    pairs = np.flatnonzero(allowed)
+    inside = np.zeros(len(allowed), bool)
+    component: Ints = np.arange(dynamics.n_states + 1)
+    while len(pairs):
+        part = select(dynamics, pairs)
+        sources = predecessors(part)
+        stays = np.ones(len(pairs), bool)
+        _drop_dead_ends(part, sources, stays, np.zeros(part.n_states + 1, bool))
+        component = strong_components(part.first_outcome[part.first_pair], part.next_state)
+        leaving = component[part.next_state] != component[sources.owner].repeat(part.outcome_counts)
+        stays &= ~np.logical_or.reduceat(leaving, part.first_outcome[:-1])
+        if stays.all():
+            break
+        pairs = pairs[stays]
+    inside[pairs] = True
+    return component[:-1], inside
+
+
+def surely_ending(dynamics: Dynamics, sources: Predecessors) -> tuple[Bools, Bools]:
+    """The states from which some policy ends for certain, and the pairs that keep to them."""
+    ended, allowed = dynamics.ended, np.ones(len(dynamics.reward), bool)
+    while True:
+        able = search_back(sources, ended, allowed)[0][:-1] != UNREACHED
+        if able.all():
+            return able, allowed
+        before = np.count_nonzero(allowed)
+        allowed &= able[sources.owner]
+        _drop_dead_ends(dynamics, sources, allowed, ended)
+        if np.count_nonzero(allowed) == before:
+            return able, allowed
+
+
+def _drop_dead_ends(
+    dynamics: Dynamics, sources: Predecessors, allowed: Bools, spared: Bools
+) -> None:
+    """Disallow, over and over, the pairs that may enter an unspared state with no way on."""
+    _cascade(dynamics, sources, allowed, spared, *np.zeros((2, len(spared)), np.uint32))
+
+
+@kernel
+def _cascade(
+    dynamics: Dynamics, sources: Predecessors, allowed: Bools, spared: Bools, ways: Ints, dead: Ints
+) -> None:
+    for pair in range(len(allowed)):
+        if allowed[pair]:
+            for i in range(dynamics.first_outcome[pair], dynamics.first_outcome[pair + 1]):
+                if dynamics.next_state[i] != sources.owner[pair]:
+                    ways[sources.owner[pair]] += 1
+                    break
+    size = 0
+    for state in range(len(spared)):
+        if ways[state] == 0 and not spared[state]:
+            dead[size] = state
+            size += 1
+    while size:
+        size -= 1
+        target = dead[size]
+        for i in range(sources.first[target], sources.first[target + 1]):
+            pair = sources.pair[i]
+            if allowed[pair]:
+                allowed[pair] = False
+                ways[sources.owner[pair]] -= 1
+                if ways[sources.owner[pair]] == 0:
+                    dead[size] = sources.owner[pair]
+                    size += 1

@@ -10,7 +10,9 @@ from dynaq.core.arrays import Bools, Floats, frozen, require_memory
 from dynaq.core.errors import InputError, unknown, whole
 from dynaq.core.random import Random
 from dynaq.mdp import builders
+from dynaq.mdp.dynamics import Forms
 from dynaq.mdp.labels import Label, Labels
+from dynaq.mdp.matrices import read_arrays
 from dynaq.mdp.problem import LegalActions, Problem, World
 from dynaq.mdp.simulator import SimulatedWorld, TableSimulator, table_simulator
 from dynaq.mdp.table import Table, build_table
@@ -41,19 +43,35 @@ class MDP(Problem):
     """
 
     def __init__(
-        self, table: Table, states: Labels, actions: Labels, *, start: Any = None, **options: Any
+        self,
+        table: Table | Forms,
+        states: Labels,
+        actions: Labels,
+        *,
+        start: Any = None,
+        **options: Any,
     ) -> None:
         for option in options:
             if option not in (known := ("gamma", "max_episode_steps", "name")):
                 raise unknown("MDP option", option, ("start", "terminal", *known))
         super().__init__(states, actions, name=options.pop("name", "MDP"), **options)
-        self.table = table
-        self.start: Floats = builders.start_distribution(start, states, self.terminal)
+        self.forms = table if isinstance(table, Forms) else Forms(table, table.action)
+        if start is not None:
+            self.start = builders.start_distribution(start, states, self.terminal)
+
+    @property
+    def table(self) -> Table:
+        """Every outcome, with its own reward."""
+        return self.forms.table
+
+    @cached_property
+    def start(self) -> Floats:
+        """The chance of starting in each state."""
+        return builders.start_distribution(None, self.states, self.terminal)
 
     @classmethod
     def from_draft(cls, draft: builders.Draft, *, gamma: float | None, **options: Any) -> Self:
-        if gamma is None:
-            raise InputError("An MDP needs its discount: pass gamma, from 0 to 1.")
+        gamma = _given(gamma)
         return cls(build_table(*draft), draft.states, draft.actions, gamma=gamma, **options)
 
     @classmethod
@@ -91,9 +109,10 @@ class MDP(Problem):
 
         `R` is (S,) for the state that is left, (S, A), or (S, A, S). A reward of minus infinity
         marks an illegal action. `states` and `actions` are labels, by default 0, 1, 2 and so on.
+        The MDP keeps its own copy of the arrays.
         """
-        draft = builders.draft_from_arrays(P, R, states, actions, terminal)
-        return cls.from_draft(draft, gamma=gamma, **options)
+        gamma = _given(gamma)
+        return cls(*read_arrays(P, R, states, actions, terminal), gamma=gamma, **options)
 
     @classmethod
     def from_function(
@@ -130,7 +149,7 @@ class MDP(Problem):
 
     def actions_in(self, state: Label) -> list[Label]:
         """The legal actions of `state`; none if it is terminal."""
-        return [self.actions[action] for action in self.table.action[self._pairs_of(state)]]
+        return [self.actions[action] for action in self.forms.action[self.pairs_of(state)]]
 
     def outcomes(self, state: Label, action: Label) -> list[Outcome]:
         """All that can follow `action` in `state`."""
@@ -148,19 +167,20 @@ class MDP(Problem):
 
     def pair(self, state: Label, action: Label) -> int:
         """The position in the table of a legal pair."""
-        pairs = self._pairs_of(state)
-        found = np.flatnonzero(self.table.action[pairs] == self.actions.position(action, "action"))
+        pairs = self.pairs_of(state)
+        found = np.flatnonzero(self.forms.action[pairs] == self.actions.position(action, "action"))
         if not len(found):
             raise InputError(f"Action {action!r} is not legal in state {state!r}.")
         return int(pairs.start + found[0])
 
-    def _pairs_of(self, state: Label) -> slice:
+    def pairs_of(self, state: Label) -> slice:
+        """The positions in the table of the pairs of `state`."""
         position = self.states.position(state, "state")
-        return slice(*self.table.first_pair[position : position + 2])
+        return slice(*self.forms.first_pair[position : position + 2].tolist())
 
     @cached_property
     def terminal(self) -> Bools:
-        return frozen(np.diff(self.table.first_pair) == 0)
+        return frozen(self.forms.first_pair[1:] == self.forms.first_pair[:-1])
 
     @cached_property
     def deterministic(self) -> bool:
@@ -177,7 +197,7 @@ class MDP(Problem):
         states, actions = self.shape
         require_memory(states * actions, "The table of legal actions", "Use fewer action labels.")
         legal = np.zeros(self.shape, bool)
-        legal[self.table.pair_states(), self.table.action] = True
+        legal[np.arange(states).repeat(np.diff(self.forms.first_pair)), self.forms.action] = True
         return frozen(legal)
 
     @cached_property
@@ -186,6 +206,12 @@ class MDP(Problem):
 
     def worlds(self, random: Random, legal: LegalActions) -> dict[int, World]:
         return {0: SimulatedWorld(self.simulator, random)}
+
+
+def _given(gamma: float | None) -> float:
+    if gamma is None:
+        raise InputError("An MDP needs its discount: pass gamma, from 0 to 1.")
+    return gamma
 
 
 class ChangingMDP(Problem):

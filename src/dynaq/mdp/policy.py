@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints
-from dynaq.core.errors import InputError, number
+from dynaq.core.errors import InputError, number, whole
+from dynaq.mdp.builders import as_floats
 from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
 from dynaq.mdp.problem import Problem
@@ -40,6 +41,19 @@ class Policy(Mapping[Label, Label]):
         return f"Policy({{{shown}{', ...' if len(self) > 6 else ''}}})"
 
 
+class PolicyByStep(Policy):
+    """A policy for each step up to a horizon. As a mapping, it is that of the first step."""
+
+    def __init__(self, problem: Problem, choices_by_step: Ints) -> None:
+        super().__init__(problem, choices_by_step[0])
+        self._problem, self.choices_by_step = problem, choices_by_step
+        self.horizon = len(choices_by_step)
+
+    def at(self, step: int) -> Policy:
+        """The policy once `step` steps have been taken."""
+        return Policy(self._problem, self.choices_by_step[whole("step", step, 0, self.horizon - 1)])
+
+
 def reported_values(table: Floats, legal: Bools, terminal: Bools) -> Floats:
     """Action values as users see them: minus infinity where illegal, 0 in terminal states."""
     return np.where(legal, table, np.where(terminal, 0.0, -np.inf)[:, None])
@@ -50,25 +64,41 @@ def greedy_policy(problem: Problem, q: Floats) -> Policy:
     return Policy(problem, np.where(problem.terminal, NO_ACTION, q.argmax(axis=1)))
 
 
-def pair_probabilities(mdp: MDP, policy: Any) -> Floats:
-    """The chance of each legal pair under a Policy, {state: action} or {state: {action: p}}."""
-    table = mdp.table
+def taken_pairs(mdp: MDP, policy: Any) -> tuple[Ints, Floats | None]:
+    """The pairs that `policy` may take, and their chances unless it is a deterministic Policy."""
     if isinstance(policy, Policy) and (policy.states, policy.actions) == (mdp.states, mdp.actions):
-        chances = (policy.choices[table.pair_states()] == table.action).astype(float)
+        forms = mdp.forms
+        wanted = policy.choices.astype(np.int32).repeat(np.diff(forms.first_pair))
+        pairs = np.flatnonzero(wanted == forms.action)
+        if len(pairs) == len(mdp.states) - np.count_nonzero(mdp.terminal):
+            return pairs, None
+    chances = pair_probabilities(mdp, policy)
+    pairs = np.flatnonzero(chances)
+    return pairs, chances[pairs]
+
+
+def pair_probabilities(mdp: MDP, policy: Any) -> Floats:
+    """The chance of each legal pair.
+
+    `policy` is a Policy, {state: action}, {state: {action: p}}, or (states, actions) probabilities.
+    """
+    action = mdp.forms.action
+    owner = np.arange(len(mdp.states)).repeat(np.diff(mdp.forms.first_pair))
+    if isinstance(policy, Policy) and (policy.states, policy.actions) == (mdp.states, mdp.actions):
+        chances = (policy.choices[owner] == action).astype(float)
     elif isinstance(policy, Mapping):
-        chances = np.zeros(len(table.action))
-        for state, choice in policy.items():
-            if mdp.terminal[mdp.states.position(state, "state")]:
-                continue
-            for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
-                if number(f"The probability of {action!r} in state {state!r}", chance, 0, 1):
-                    chances[mdp.pair(state, action)] = chance
+        chances = _from_mapping(mdp, policy)
+    elif isinstance(policy, np.ndarray) and policy.shape == mdp.shape:
+        chances = as_floats("The policy", policy)[owner, action]
+        if not (valid := chances >= 0).all():
+            state, chance = mdp.states[owner[valid.argmin()]], chances[valid.argmin()]
+            raise InputError(f"The policy has a probability of {chance} in state {state!r}.")
     else:
         raise InputError(
-            "A policy is a result's .policy, {state: action} or {state: {action: probability}}, "
-            f"not a {type(policy).__name__}."
+            "A policy is a result's .policy, {state: action}, {state: {action: probability}} or an "
+            f"array of probabilities of shape {mdp.shape}, not this {type(policy).__name__}."
         )
-    totals = np.bincount(table.pair_states(), chances, len(mdp.states))
+    totals = np.bincount(owner, chances, len(mdp.states))
     if (wrong := (abs(totals - 1) > SUM_TOLERANCE) & ~mdp.terminal).any():
         state, total = mdp.states[wrong.argmax()], totals[wrong.argmax()]
         if total == 0:
@@ -76,4 +106,15 @@ def pair_probabilities(mdp: MDP, policy: Any) -> Floats:
         raise InputError(
             f"The policy's probabilities in state {state!r} sum to {total:.10g}, not 1."
         )
-    return chances / totals[table.pair_states()]
+    return chances / totals[owner]
+
+
+def _from_mapping(mdp: MDP, policy: Mapping[Label, Any]) -> Floats:
+    chances = np.zeros(len(mdp.forms.action))
+    for state, choice in policy.items():
+        if mdp.terminal[mdp.states.position(state, "state")]:
+            continue
+        for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
+            if number(f"The probability of {action!r} in state {state!r}", chance, 0, 1):
+                chances[mdp.pair(state, action)] = chance
+    return chances

@@ -1,15 +1,16 @@
 """The sparse table of outcomes, and its validation."""
 
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints, frozen
 from dynaq.core.errors import InputError
-from dynaq.mdp.labels import Labels
+from dynaq.mdp.labels import Label, Labels
 
 #: How far from 1 a distribution may sum and still be rescaled; float32 tables need about 1e-7.
 SUM_TOLERANCE = 1e-5
+MOST_OUTCOMES = 2**31 - 1
 
 
 class Table(NamedTuple):
@@ -48,6 +49,7 @@ def build_table(rows: Outcomes, states: Labels, actions: Labels, terminal: Bools
     def pair_name(row: int) -> str:
         return f"State {states[rows.state[row]]!r}, action {actions[rows.action[row]]!r}"
 
+    require_indexable(len(rows.state))
     if (dropped := terminal[rows.state]).any():
         rows = rows.select(~dropped)
     if not len(rows.state):
@@ -83,11 +85,7 @@ def build_table(rows: Outcomes, states: Labels, actions: Labels, terminal: Bools
     terminated = rows.terminated | terminal[rows.next_state]
     if (stranded := (pair_counts == 0)[rows.next_state] & ~terminated).any():
         row = int(stranded.argmax())
-        label = states[rows.next_state[row]]
-        raise InputError(
-            f"{pair_name(row)} leads to state {label!r}, which has no actions. If episodes end "
-            f"there, declare it with terminal=[{label!r}]; otherwise give it outcomes."
-        )
+        refuse_stranded(pair_name(row), states[rows.next_state[row]])
     table = Table(
         first_pair=np.r_[0, pair_counts.cumsum()],
         action=pair_action,
@@ -98,3 +96,16 @@ def build_table(rows: Outcomes, states: Labels, actions: Labels, terminal: Bools
         terminated=terminated,
     )
     return Table._make(map(frozen, table))
+
+
+def refuse_stranded(pair_name: str, label: Label) -> NoReturn:
+    raise InputError(
+        f"{pair_name} leads to state {label!r}, which has no actions. If episodes end "
+        f"there, declare it with terminal=[{label!r}] (--terminal in a command); otherwise give "
+        "it outcomes."
+    )
+
+
+def require_indexable(outcomes: int) -> None:
+    if outcomes > MOST_OUTCOMES:
+        raise InputError(f"The model has {outcomes:,} outcomes; the limit is {MOST_OUTCOMES:,}.")

@@ -1,5 +1,6 @@
 """Exact solution of a known MDP."""
 
-from dynaq.solvers.iteration import Evaluation, Solution, as_mdp, evaluate, solve
+from dynaq.solvers.results import Evaluation, Solution
+from dynaq.solvers.solving import CRITERIA, METHODS, as_mdp, evaluate, solve
 
-__all__ = ["Evaluation", "Solution", "as_mdp", "evaluate", "solve"]
+__all__ = ["CRITERIA", "METHODS", "Evaluation", "Solution", "as_mdp", "evaluate", "solve"]

@@ -1,0 +1,54 @@
+"""Sharing one loop among the cores, and waiting for library code without missing Ctrl-C."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from threading import Thread
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+#: The inner steps that repay waking a thread.
+WORK_PER_THREAD = 200_000
+
+
+def spread(loop: Callable[..., Result], count: int, work: int, *args: Any) -> list[Result]:
+    """The results of `loop(first, last, *args)` on ranges that together cover `count` items.
+
+    `loop` must free the GIL. `work` is the number of inner steps in all.
+    """
+    if work < 2 * WORK_PER_THREAD:
+        return [loop(0, count, *args)]
+    threads = min(_cores(), work // WORK_PER_THREAD)
+    mine, *theirs = pairwise(count * i // threads for i in range(threads + 1))
+    futures = [_pool(os.getpid()).submit(loop, *bounds, *args) for bounds in theirs]
+    return [loop(*mine, *args), *(future.result() for future in futures)]
+
+
+def interruptible(call: Callable[[], Result]) -> Result:
+    """`call()`, run on a thread that Ctrl-C can leave behind."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future.result()
+
+
+def _cores() -> int:
+    from numba import config
+
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(min(allowed or 1, config.NUMBA_NUM_THREADS))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since a fork's child has none of its parent's threads."""
+    return ThreadPoolExecutor(os.cpu_count())

@@ -1,0 +1,225 @@
+"""An MDP as solvers see it: where each pair leads, and its mean reward."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats, Ints, frozen
+from dynaq.core.kernels import kernel
+from dynaq.core.parts import part
+from dynaq.core.spread import spread
+from dynaq.mdp.table import Table
+
+EPSILON = 2.0**-52
+
+
+@part
+class Dynamics(NamedTuple):
+    """Read-only arrays, with uint32 indices. A state with no pairs is terminal.
+
+    An array of values has one more item than there are states. That item is always 0, and
+    outcomes that end an episode without entering a terminal state lead to it.
+    """
+
+    first_pair: Ints  # (states + 1,)
+    first_outcome: Ints  # (pairs + 1,)
+    next_state: Ints  # (outcomes,)
+    probability: Floats  # (outcomes,)
+    reward: Floats  # (pairs,)
+    widest: int  # No pair has more outcomes.
+    reward_error: float  # What cancellation may have added to a mean reward's rounding.
+    ends: bool  # False only if no episode can end.
+
+    def future(self, pair: int, values: Floats) -> float:
+        """The expected value of the state that follows `pair`."""
+        total = 0.0
+        for i in range(np.uint64(self.first_outcome[pair]), self.first_outcome[pair + 1]):
+            total += self.probability[i] * values[self.next_state[i]]
+        return total
+
+    @property
+    def n_states(self) -> int:
+        return len(self.first_pair) - 1
+
+    @property
+    def rounding(self) -> float:
+        """The most relative error in a pair's weighted sum, that of the weights included."""
+        return (1.5 * self.widest + 2) * EPSILON
+
+    @property
+    def pair_counts(self) -> Ints:
+        return self.first_pair[1:] - self.first_pair[:-1]
+
+    @property
+    def outcome_counts(self) -> Ints:
+        return self.first_outcome[1:] - self.first_outcome[:-1]
+
+    @property
+    def pair_states(self) -> Ints:
+        return np.arange(self.n_states, dtype=np.uint32).repeat(self.pair_counts)
+
+    @property
+    def ended(self) -> Bools:
+        """(states + 1,): where an episode is over."""
+        return np.append(self.first_pair[1:] == self.first_pair[:-1], True)
+
+
+class Forms:
+    """An MDP's outcomes as a `Table` and as `Dynamics`. Either is made from the other if needed."""
+
+    def __init__(self, given: Table | Dynamics, action: Ints) -> None:
+        self._given, self.action = given, action
+        self.first_pair = given.first_pair
+
+    @cached_property
+    def table(self) -> Table:
+        given = self._given
+        if isinstance(given, Table):
+            return given
+        table = Table(
+            first_pair=given.first_pair.astype(np.int64),
+            action=self.action,
+            first_outcome=given.first_outcome.astype(np.int64),
+            probability=given.probability,
+            next_state=given.next_state.view(np.int32),
+            reward=given.reward.repeat(given.outcome_counts),
+            terminated=given.ended[given.next_state],
+        )
+        return Table._make(map(frozen, table))
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        given = self._given
+        if isinstance(given, Dynamics):
+            return given
+        terminal = given.first_pair[1:] == given.first_pair[:-1]
+        next_state, first_outcome = given.next_state, _indices(given.first_outcome)
+        if not terminal[next_state[given.terminated]].all():
+            next_state = np.where(given.terminated, np.int32(len(terminal)), next_state)
+        reward, error = _means(first_outcome, given.probability, given.reward)
+        return Dynamics(
+            _indices(given.first_pair),
+            first_outcome,
+            frozen(np.ascontiguousarray(next_state, np.int32).view(np.uint32)),
+            frozen(np.ascontiguousarray(given.probability, float)),
+            reward,
+            widest=int(np.diff(first_outcome).max()),
+            reward_error=error,
+            ends=bool(terminal.any() or given.terminated.any()),
+        )
+
+
+def expected(dynamics: Dynamics, values: Floats) -> Floats:
+    """For each pair, the expected value of the next state."""
+    means = np.empty(len(dynamics.reward))
+    values = np.require(values, float, "CW")
+    spread(_expect, len(means), len(dynamics.next_state), dynamics, values, means)
+    return means
+
+
+def with_rewards(dynamics: Dynamics, reward: Floats) -> Dynamics:
+    """The same moves, paying exactly `reward`."""
+    return dynamics._replace(reward=frozen(reward), reward_error=0.0)
+
+
+def select(dynamics: Dynamics, pairs: Ints, states: Ints | None = None) -> Dynamics:
+    """Only `pairs`, each given to its own state or to that in `states`. These must ascend."""
+    if states is None:
+        first_pair = np.searchsorted(pairs, dynamics.first_pair)
+    else:
+        first_pair = _offsets(np.bincount(states, minlength=dynamics.n_states))
+    sources = dynamics.first_outcome[pairs]
+    first_outcome = _offsets(dynamics.first_outcome[1:][pairs] - sources)
+    next_state, probability = np.empty(first_outcome[-1], np.uint32), np.empty(first_outcome[-1])
+    if len(next_state) == len(pairs):
+        next_state, probability = dynamics.next_state[sources], dynamics.probability[sources]
+    else:
+        _copy_outcomes(dynamics, sources, first_outcome, next_state, probability)
+    return dynamics._replace(
+        first_pair=_indices(first_pair),
+        first_outcome=first_outcome,
+        next_state=frozen(next_state),
+        probability=frozen(probability),
+        reward=frozen(dynamics.reward[pairs]),
+        ends=dynamics.ends or bool((first_pair[1:] == first_pair[:-1]).any()),
+    )
+
+
+def follow(dynamics: Dynamics, pairs: Ints, chances: Floats | None = None) -> Dynamics:
+    """The Markov chain, with one pair to a state, of taking `pairs` with these `chances`."""
+    taken = select(dynamics, pairs)
+    acting = taken.pair_counts > 0
+    if chances is None or np.count_nonzero(acting) == len(pairs):
+        return taken
+    groups = frozen(taken.first_pair[np.append(acting, True)])
+    reward, error = _means(groups, chances, taken.reward)
+    first_outcome = frozen(taken.first_outcome[groups])
+    return taken._replace(
+        first_pair=_offsets(acting),
+        first_outcome=first_outcome,
+        probability=frozen(taken.probability * chances.repeat(taken.outcome_counts)),
+        reward=reward,
+        widest=int(np.diff(first_outcome).max()) + taken.widest,
+        reward_error=taken.reward_error + error * taken.widest,
+    )
+
+
+def as_matrix(dynamics: Dynamics) -> Any:
+    """A SciPy array of shape (pairs, states + 1)."""
+    from scipy import sparse
+
+    arrays = dynamics.probability, dynamics.next_state.view(np.int32), dynamics.first_outcome
+    return sparse.csr_array(arrays, shape=(len(dynamics.reward), dynamics.n_states + 1), copy=True)
+
+
+def _indices(values: Ints) -> Ints:
+    return frozen(values.astype(np.uint32, copy=False))
+
+
+def _offsets(counts: Ints | Bools) -> Ints:
+    offsets = np.zeros(len(counts) + 1, np.uint32)
+    np.cumsum(counts, out=offsets[1:])
+    return frozen(offsets)
+
+
+def _means(first: Ints, weights: Floats, rewards: Floats) -> tuple[Floats, float]:
+    """The weighted mean of each run of rewards, and the most error that cancellation adds."""
+    weights, rewards = (frozen(np.ascontiguousarray(each, float)) for each in (weights, rewards))
+    if len(rewards) == len(first) - 1:
+        return rewards, 0.0
+    means = np.empty(len(first) - 1)
+    error = _average(first, weights, rewards, means)
+    return frozen(means), error
+
+
+@kernel
+def _average(first: Ints, weights: Floats, rewards: Floats, means: Floats) -> float:
+    error = 0.0
+    for run in range(len(means)):
+        net = gross = 0.0
+        for i in range(first[run], first[run + 1]):
+            net += weights[i] * rewards[i]
+            gross += weights[i] * abs(rewards[i])
+        rounding = 2.0 * (first[run + 1] - first[run]) * EPSILON
+        # A fair bet must stay free, or a loop over it would gain or lose without bound.
+        means[run] = net if abs(net) > rounding * gross else 0.0
+        error = max(error, 2 * rounding * (gross - abs(net)))
+    return error
+
+
+@kernel
+def _expect(first: int, last: int, dynamics: Dynamics, values: Floats, means: Floats) -> None:
+    for pair in range(first, last):
+        means[pair] = dynamics.future(pair, values)
+
+
+@kernel
+def _copy_outcomes(
+    dynamics: Dynamics, sources: Ints, first: Ints, next_state: Ints, probability: Floats
+) -> None:
+    for pair in range(len(sources)):
+        for i in range(first[pair], first[pair + 1]):
+            source = sources[pair] + np.uint64(i - first[pair])
+            next_state[i] = dynamics.next_state[source]
+            probability[i] = dynamics.probability[source]

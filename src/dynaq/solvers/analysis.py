@@ -1,0 +1,63 @@
+"""Questions about a policy: what it loses, where it goes, and how long it takes."""
+
+from typing import Any
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats
+from dynaq.mdp.dynamics import Dynamics, with_rewards
+from dynaq.mdp.labels import Label
+from dynaq.mdp.mdp import MDP
+from dynaq.solvers.automatic import automatic
+from dynaq.solvers.certify import Task
+from dynaq.solvers.linear import Equations
+from dynaq.solvers.long_run import recurrent_classes, square_matrix
+from dynaq.solvers.solving import as_mdp, chain_of, evaluate, solve
+from dynaq.solvers.total import solve_total
+
+
+def regret(mdp: Any, policy: Any, tol: float = 1e-6, **options: Any) -> float:
+    """How much less `policy` earns from the start than the best one. Options are as in `solve`."""
+    mdp = as_mdp(mdp)
+    earned = evaluate(mdp, policy, tol / 2, **options)
+    best = solve(mdp, tol / 2, **options | {"horizon": earned.horizon}).start_value
+    return best - earned.start_value if best > earned.start_value else 0.0
+
+
+def expected_visits(mdp: Any, policy: Any, *, discounted: bool = False) -> Floats:
+    """By state, the mean number of steps that an episode takes from it, which may be infinite.
+
+    With `discounted`, step t counts as gamma to the power t.
+    """
+    mdp = as_mdp(mdp)
+    chain, gamma = chain_of(mdp, policy), mdp.gamma if discounted else 1.0
+    visited = _reached(mdp, chain) & ~chain.ended
+    endless = visited & recurrent_classes(chain)[1] & (gamma == 1)
+    visits = np.where(endless, np.inf, 0.0)
+    if len(passing := np.flatnonzero(visited & ~endless)):
+        arrivals = gamma * square_matrix(chain)[passing][:, passing].T.tocsr()
+        visits[passing] = Equations().solver(arrivals)(mdp.start[passing]).clip(min=0)
+    return visits[:-1]
+
+
+def episode_length(mdp: Any, policy: Any, tol: float = 1e-6) -> float:
+    """The mean number of steps from the start to the end; infinite if an episode may never end."""
+    mdp = as_mdp(mdp)
+    chain = chain_of(mdp, policy)
+    counting = with_rewards(chain, np.full(len(chain.reward), -1.0))
+    steps = -solve_total(counting, mdp.states, Task(automatic, tol)).values[:-1]
+    return float((mdp.start[mdp.start > 0] * steps[mdp.start > 0]).sum())
+
+
+def reachable_states(mdp: Any, policy: Any = None) -> list[Label]:
+    """The states that an episode can enter, under `policy` or under any way of acting."""
+    mdp = as_mdp(mdp)
+    dynamics = mdp.forms.dynamics if policy is None else chain_of(mdp, policy)
+    return list(map(mdp.states.at, np.flatnonzero(_reached(mdp, dynamics)[:-1]).tolist()))
+
+
+def _reached(mdp: MDP, dynamics: Dynamics) -> Bools:
+    from scipy.sparse import csgraph
+
+    moves, starts = square_matrix(dynamics), np.flatnonzero(mdp.start)
+    return csgraph.dijkstra(moves, indices=starts, unweighted=True, min_only=True) < np.inf

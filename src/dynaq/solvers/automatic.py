@@ -1,0 +1,158 @@
+"""The default method, which chooses each round's work from the problem's shape and its progress.
+
+1. Where states mix quickly, a few sweeps settle the differences between values, and the bounds
+   supply the constant. This is modified policy iteration.
+2. Where a policy's equations are cheap to solve exactly, it is policy iteration.
+3. Where value flows a long way from a goal, sweeps in place follow it outwards.
+4. When those have cost as much as a general sparse solver would, that solver takes over.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from dynaq.core.arrays import Ints
+from dynaq.mdp import graph
+from dynaq.solvers.bellman import Bellman, sweep_in_place
+from dynaq.solvers.chain import Chain
+
+FEW_OUTCOMES = 5000
+#: The share of the Bellman residual that a round of evaluation aims to leave.
+SHARE = 0.03
+#: Sweeps that each leave more than this share of the change are worth replacing.
+SLOW_RATE = 0.8
+#: No state of a shallow problem is further than this from the best states.
+SHALLOW = 20
+SWEEPS_PER_ROUND = 8
+
+
+def automatic(bellman: Bellman) -> Iterator[None]:
+    chain = Chain(bellman)
+    small = bellman.n_outcomes < FEW_OUTCOMES
+    if bellman.gamma < 1 and not small:
+        yield from _while_mixing(bellman, chain)
+    outwards = _Outwards(bellman, chain)
+    yield from _while_cheap(bellman, chain, outwards, small)
+    yield from _while_flowing(bellman, chain, outwards)
+    while True:
+        chain.solve(accuracy=SHARE**2)
+        yield
+        if not outwards.shallow:
+            outwards.sweep(4 * SWEEPS_PER_ROUND)
+            yield
+
+
+def _budget(chain: Chain) -> float:
+    """The multiply-adds for which an exact solution is a bargain."""
+    return 50 * chain.size + 5 * chain.bellman.n_outcomes + 1e6
+
+
+def _while_mixing(bellman: Bellman, chain: Chain) -> Iterator[None]:
+    slow_rate = SLOW_RATE
+    while True:
+        chain.pack()
+        bellman.adopt_backup()
+        change = bellman.residual
+        wanted = max(SHARE * change, bellman.goal / 2, bellman.noise)
+        for sweeps in count(1):
+            change = chain.sweep()
+            if change <= wanted:
+                break
+            if sweeps >= 3 and change > bellman.residual * slow_rate**sweeps:
+                if slow_rate > SLOW_RATE:
+                    return
+                # Sweeps that beat the discount do mix, and nothing but elimination would be faster.
+                slow_rate = min(0.98, bellman.gamma**4)
+                if change > bellman.residual * slow_rate**sweeps or chain.cost() <= _budget(chain):
+                    return
+        yield
+
+
+def _while_cheap(
+    bellman: Bellman, chain: Chain, outwards: "_Outwards", small: bool
+) -> Iterator[None]:
+    dynamics, gamma = bellman.dynamics, bellman.gamma
+    one_policy = not small and len(dynamics.reward) <= bellman.n_states
+    if small and not bellman.warm:
+        sweep_in_place(dynamics, gamma, chain.natural, 8, True, bellman.values, bellman.choice)
+    for rounds in count():
+        if not chain.eliminate(_budget(chain), reorder=False):
+            if outwards.shallow or not chain.eliminate(_budget(chain), reorder=outwards.narrow):
+                return
+        yield
+        # Policy iteration spreads news by one state a round, and a sweep in place by many.
+        if rounds >= (12 if small else 6) and not one_policy:
+            outwards.sweep(0)
+        elif bellman.n_outcomes <= 8 * chain.size + FEW_OUTCOMES:
+            passes = 8 if small else 2
+            sweep_in_place(
+                dynamics, gamma, chain.natural, passes, True, bellman.values, bellman.choice
+            )
+
+
+def _while_flowing(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Iterator[None]:
+    if outwards.shallow:
+        return
+    if not bellman.warm:
+        # From below, the best action is the one that leads to states already updated.
+        dynamics, acting = bellman.dynamics, ~bellman.dynamics.ended
+        worst = np.maximum.reduceat(dynamics.reward, dynamics.first_pair[acting]).min()
+        steps = bellman.n_states if bellman.gamma == 1 else 1 / (1 - bellman.gamma)
+        bellman.values[acting] = min(worst, 0) * steps
+    for _ in range(10 + outwards.depth // SWEEPS_PER_ROUND):
+        outwards.sweep(SWEEPS_PER_ROUND)
+        yield
+
+
+class _Outwards:
+    """Sweeps in place, in order of distance from the states that are best to be in."""
+
+    def __init__(self, bellman: Bellman, chain: Chain) -> None:
+        self._bellman, self._chain = bellman, chain
+        self._order: Ints | None = None
+        self._depth = 0
+
+    @property
+    def order(self) -> Ints:
+        if self._order is None:
+            self._order, self._depth = _outward_order(self._bellman)
+        return self._order
+
+    @property
+    def depth(self) -> int:
+        return self._depth if len(self.order) else 0
+
+    @property
+    def shallow(self) -> bool:
+        return self.depth <= SHALLOW
+
+    @property
+    def narrow(self) -> bool:
+        return self.depth * SHALLOW >= self._bellman.n_states
+
+    def sweep(self, evaluations: int) -> None:
+        """Improve the policy with one sweep, and evaluate it with more."""
+        bellman, chain, order = self._bellman, self._chain, self.order
+        sweep_in_place(
+            bellman.dynamics, bellman.gamma, order, 1, True, bellman.values, bellman.choice
+        )
+        if evaluations:
+            chain.pack(order)
+        for _ in range(evaluations):
+            if chain.sweep_in_place() <= bellman.goal / 2:
+                break
+
+
+def _outward_order(bellman: Bellman) -> tuple[Ints, int]:
+    """Every state, nearest first to those with the best reward or an end, and the most steps."""
+    dynamics, sources = bellman.dynamics, bellman.sources
+    best = dynamics.reward.max()
+    goals = dynamics.ended if best <= 0 else np.zeros(bellman.n_states + 1, bool)
+    if best > dynamics.reward.min():
+        goals[sources.owner[dynamics.reward == best]] = True
+    goals[0] |= not (dynamics.ends or goals[:-1].any())
+    steps, order = graph.search_back(sources, goals, np.ones(len(dynamics.reward), bool))
+    unreached = np.flatnonzero(steps[:-1] == graph.UNREACHED).astype(np.uint32)
+    depth = int(steps[order[-1]]) if len(order) else 0
+    return np.concatenate([order[order < bellman.n_states], unreached]), depth

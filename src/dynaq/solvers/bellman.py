@@ -1,0 +1,215 @@
+"""The Bellman backup, which improves a policy and measures how far values are from optimal.
+
+With T the backup, let `low` and `high` be the least and the most of Tv - v. For gamma < 1, both the
+optimal values and those of the greedy policy lie between v + low / (1 - gamma) and
+v + high / (1 - gamma) (Puterman, Markov Decision Processes, section 6.6).
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from dynaq.core.arrays import Floats, Ints
+from dynaq.core.errors import InputError
+from dynaq.core.kernels import kernel
+from dynaq.core.spread import spread
+from dynaq.mdp import graph
+from dynaq.mdp.dynamics import EPSILON, Dynamics
+
+LARGEST_VALUE = 1e300
+
+
+class Bellman:
+    """Values that a method is improving, and what their latest backup showed.
+
+    Attributes
+    ----------
+    values, backed_up
+        v and Tv.
+    choice
+        The pair that is greedy in each state. A tie keeps the one before.
+    low, high, noise
+        The least and the most of Tv - v, and the most that rounding has moved either.
+    anchored
+        Whether the range from `low` to `high` is stretched to hold 0. If not, values need be right
+        only up to a constant.
+    goal
+        The `residual` that is wanted.
+    """
+
+    def __init__(self, dynamics: Dynamics, gamma: float, initial: Floats | None = None) -> None:
+        self.dynamics, self.gamma, self.warm = dynamics, gamma, initial is not None
+        self.n_states, self.n_outcomes = dynamics.n_states, len(dynamics.next_state)
+        self.values = np.zeros(self.n_states + 1)
+        self.backed_up, self._previous = np.zeros(self.n_states + 1), np.zeros(self.n_states + 1)
+        if initial is not None:
+            self.values[:-1] = np.where(dynamics.ended[:-1], 0, initial[: self.n_states])
+        self.choice = dynamics.first_pair[:-1].copy()
+        self.anchored = dynamics.ends
+        self.low = self.high = self.noise = self.residual = self.scale = self.goal = 0.0
+        # No pair's value exceeds its ceiling plus the drift, so most need not be worked out again.
+        self._ceiling, self._drift, self._rounding = dynamics.reward.copy(), 0.0, dynamics.rounding
+        self._back_up = _back_up.bind(0, 0, *self._arguments())
+        self._compare = _compare.bind(self.values, self._previous, 0)
+
+    def back_up(self) -> None:
+        dynamics, count = self.dynamics, self.n_states
+        before = self.scale
+        rise, self.scale = self._compare(self.values, self._previous, count + dynamics.ends)
+        self._drift += self.gamma * rise
+        self._drift += 4 * self._rounding * (abs(self._drift) + self.scale + before)
+        found = spread(self._back_up, count, self.n_outcomes // 2, *self._arguments())
+        low, high = found[0]
+        for other_low, other_high in found[1:]:
+            low, high = min(low, other_low), max(high, other_high)
+        if not self.scale + high - low + abs(high) < LARGEST_VALUE:
+            raise InputError("The values are too large for float64. Scale the rewards down.")
+        if self.anchored:
+            low, high = min(low, 0.0), max(high, 0.0)
+        self.low, self.high, self.residual = low, high, high - low
+        self.noise = self._rounding * (3 * self.scale + max(high, -low)) + dynamics.reward_error
+
+    def _arguments(self) -> tuple[Dynamics, float, Floats, Floats, Ints, Floats, float, bool]:
+        arrays = self.values, self.backed_up, self.choice, self._ceiling
+        return self.dynamics, self.gamma, *arrays, self._drift, self.scale == 0
+
+    def adopt_backup(self) -> None:
+        self.values, self.backed_up = self.backed_up, self.values
+
+    @cached_property
+    def sources(self) -> graph.Predecessors:
+        return graph.predecessors(self.dynamics)
+
+    @property
+    def chosen_pairs(self) -> Ints:
+        return self.choice[self.dynamics.pair_counts > 0]
+
+    def make_ending(self) -> bool:
+        """Change `choice` where it could never end an episode. Returns whether it had to."""
+        allowed = np.zeros(len(self.dynamics.reward), bool)
+        allowed[self.chosen_pairs] = True
+        able = graph.search_back(self.sources, self.dynamics.ended, allowed)[0] != graph.UNREACHED
+        if able.all():
+            return False
+        allowed[:] = True
+        graph.approach(self.dynamics, self.sources, able, allowed, self.choice)
+        return True
+
+
+@kernel
+def _compare(values: Floats, previous: Floats, count: int) -> tuple[float, float]:
+    """The largest rise since the last call, and the largest magnitude."""
+    rise, scale = -np.inf, 0.0
+    for state in range(count):
+        value = values[state]
+        rise = value - previous[state] if value - previous[state] > rise else rise
+        scale = abs(value) if abs(value) > scale else scale
+        previous[state] = value
+    return rise, scale
+
+
+@kernel
+def _back_up(
+    first: int,
+    last: int,
+    dynamics: Dynamics,
+    gamma: float,
+    values: Floats,
+    backed_up: Floats,
+    choice: Ints,
+    ceiling: Floats,
+    drift: float,
+    all_zero: bool,
+) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for state in range(first, last):
+        begin, end = dynamics.first_pair[state], dynamics.first_pair[state + 1]
+        best = 0.0
+        if begin < end:
+            incumbent = np.int64(choice[state])
+            best = dynamics.reward[incumbent]
+            if not all_zero:
+                best += gamma * dynamics.future(int(incumbent), values)
+            ceiling[incumbent] = best - drift
+            for pair in range(begin, end):
+                if ceiling[pair] + drift > best and pair != incumbent:
+                    q = dynamics.reward[pair]
+                    if not all_zero:
+                        q += gamma * dynamics.future(pair, values)
+                    ceiling[pair] = q - drift
+                    if q > best:
+                        best, choice[state] = q, pair
+        backed_up[state] = best
+        change = best - values[state]
+        low, high = change if change < low else low, change if change > high else high
+    return low, high
+
+
+def advantages(dynamics: Dynamics, gamma: float, values: Floats) -> tuple[Floats, Floats]:
+    """Q - V for each pair, and the most by which each is wrong.
+
+    They are worked out from differences between values, so large values cost no accuracy.
+    """
+    gain, error = np.empty(len(dynamics.reward)), np.empty(len(dynamics.reward))
+    arguments = dynamics, gamma, dynamics.rounding + EPSILON, values, gain, error
+    spread(_advantages, dynamics.n_states, len(dynamics.next_state), *arguments)
+    return gain, error
+
+
+@kernel
+def _advantages(
+    first: int,
+    last: int,
+    dynamics: Dynamics,
+    gamma: float,
+    rounding: float,
+    values: Floats,
+    gain: Floats,
+    error: Floats,
+) -> None:
+    for state in range(first, last):
+        value = values[state]
+        for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
+            net = gross = 0.0
+            for i in range(dynamics.first_outcome[pair], dynamics.first_outcome[pair + 1]):
+                step = dynamics.probability[i] * (values[dynamics.next_state[i]] - value)
+                net += step
+                gross += abs(step)
+            reward, decay = dynamics.reward[pair], (1 - gamma) * value
+            gain[pair] = reward - decay + gamma * net
+            error[pair] = rounding * (abs(reward) + abs(decay) + gross) + dynamics.reward_error
+
+
+@kernel
+def sweep_in_place(
+    dynamics: Dynamics,
+    gamma: float,
+    order: Ints,
+    passes: int,
+    skip_loops: bool,
+    values: Floats,
+    choice: Ints,
+) -> None:
+    """Back up each state in `order`, using new values at once. Every second pass runs backwards.
+
+    With `skip_loops`, a pair that may stay put is valued as if it were repeated until it moves.
+    """
+    for done in range(passes):
+        for position in range(len(order)):
+            state = order[len(order) - 1 - position if done % 2 else position]
+            skipped = np.int64(state) if skip_loops else -1
+            best, best_pair = -np.inf, np.int64(choice[state])
+            for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
+                future = moving = 0.0
+                begin = np.uint64(dynamics.first_outcome[pair])
+                for i in range(begin, dynamics.first_outcome[pair + 1]):
+                    target = dynamics.next_state[i]
+                    if target != skipped:
+                        future += dynamics.probability[i] * values[target]
+                        moving += dynamics.probability[i]
+                leaving = (1 - gamma) + gamma * moving
+                q = (dynamics.reward[pair] + gamma * future) / leaving
+                if q > best and leaving > 0:
+                    best, best_pair = q, pair
+            if best > -np.inf:
+                values[state], choice[state] = best, best_pair

@@ -1,0 +1,183 @@
+"""Running a method until its answer is proved, rounding included.
+
+Values v are enclosed by numbers `below` and `above`: the optimal values are at most v + above, and
+the greedy policy earns at least v + below.
+
+When rounding in large values stops progress, the method starts again on what is left to find. That
+is the MDP whose rewards are the advantages under v, since its values are the optimal ones less v.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Floats, Ints
+from dynaq.mdp.dynamics import EPSILON, Dynamics, expected, select, with_rewards
+from dynaq.solvers.automatic import automatic
+from dynaq.solvers.bellman import Bellman, advantages
+from dynaq.solvers.methods import Method
+
+#: Rounds without progress, at a residual that rounding could explain, after which it is the cause.
+PATIENCE = 20
+#: With no discount, the first guess at the length of an episode.
+EPISODE_GUESS = 1000
+PROOF_ROUNDS = 300
+
+Recorder = Callable[[Floats, Ints], None]
+
+
+class Task(NamedTuple):
+    """What the user asked for."""
+
+    method: Method
+    tol: float
+    initial: Floats | None = None
+    max_iterations: int | None = None
+    record: Recorder | None = None
+    progress: Callable[[float], None] | None = None
+
+
+class Answer(NamedTuple):
+    values: Floats  # (states + 1,)
+    choice: Ints  # The pair taken in each state that has any.
+    error_bound: float
+    converged: bool
+    iterations: int
+
+
+def converge(dynamics: Dynamics, gamma: float, task: Task) -> Answer:
+    """Solve a discounted MDP, or one where every state can end and every endless policy loses."""
+    bellman = Bellman(dynamics, gamma, task.initial)
+    answer, stalled = _run(bellman, task, None, None, 0)
+    while stalled:
+        gain, error = advantages(dynamics, gamma, answer.values)
+        bellman = Bellman(with_rewards(dynamics, gain + error), gamma, np.zeros(dynamics.n_states))
+        bellman.choice[:] = answer.choice
+        refined, stalled = _run(bellman, task, answer.values, 2 * error, answer.iterations)
+        stalled &= refined.error_bound < answer.error_bound / 2
+        if refined.error_bound > answer.error_bound:
+            refined = answer._replace(converged=refined.converged, iterations=refined.iterations)
+        answer = refined
+    return answer
+
+
+def _run(
+    bellman: Bellman, task: Task, base: Floats | None, doubt: Floats | None, iterations: int
+) -> tuple[Answer, bool]:
+    """Iterate to `tol`, to the user's limit, or until rounding stalls it, which is also returned.
+
+    The values found are added to `base`. A reward may be too high by as much as its `doubt`.
+    """
+    gamma, tol = bellman.gamma, task.tol
+    bellman.anchored |= task.method is not automatic
+    bellman.goal = 0.9 * tol * (1 - gamma) if gamma < 1 else tol / EPISODE_GUESS
+    rounds, progress = task.method(bellman), _Progress()
+    while True:
+        bellman.back_up()
+        stalled, spent = progress.stalled(bellman), iterations == task.max_iterations
+        if bellman.residual <= bellman.goal or stalled or spent:
+            below, above = (_discounted if gamma < 1 else _undiscounted)(bellman, doubt, tol)
+            size = bellman.scale + max(above, -below) + (0 if base is None else abs(base).max())
+            below, above = below - 2 * EPSILON * size, above + 2 * EPSILON * size
+            proved = above - below <= tol
+            if proved or stalled or spent:
+                break
+            bellman.goal = bellman.residual * max(tol / (above - below) / 2, 1e-4)
+        if task.progress and base is None:
+            task.progress(progress.share(bellman.goal))
+        next(rounds)
+        iterations += 1
+        if task.record:
+            task.record(bellman.values + (0 if base is None else base), bellman.choice)
+    values = bellman.values if base is None else bellman.values + base
+    if below > 0 or above < 0:
+        middle = (below + above) / 2
+        values[:-1] += middle
+        below, above = below - middle, above - middle
+    answer = Answer(values, bellman.choice, max(above, -below), proved or not spent, iterations)
+    return answer, not (proved or spent)
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self._most, self._least, self._idle = 0.0, np.inf, 0
+
+    def share(self, goal: float) -> float:
+        """How many of the digits that were wrong are now right, from 0 to 1."""
+        goal = max(goal, EPSILON * self._most)
+        if self._least <= goal:
+            return 1.0
+        return float(np.log(self._most / self._least) / np.log(self._most / goal))
+
+    def stalled(self, bellman: Bellman) -> bool:
+        """Whether rounding is what keeps the residual from falling."""
+        residual, noise = bellman.residual, bellman.noise
+        self._idle = 0 if residual < self._least else self._idle + 1
+        self._most, self._least = self._most or residual, min(self._least, residual)
+        return residual <= noise or (self._idle > PATIENCE and residual <= 1e8 * noise)
+
+
+def _discounted(bellman: Bellman, doubt: Floats | None, tol: float) -> tuple[float, float]:
+    low, high = bellman.low - bellman.noise, bellman.high + bellman.noise
+    if doubt is not None:
+        low -= float(doubt[bellman.chosen_pairs].max())
+    return low / (1 - bellman.gamma), high / (1 - bellman.gamma)
+
+
+def _undiscounted(bellman: Bellman, doubt: Floats | None, tol: float) -> tuple[float, float]:
+    """The residual adds up over an episode, whose length must be bounded too."""
+    dynamics, residual = bellman.dynamics, bellman.residual + 2 * bellman.noise
+    if not len(dynamics.reward):
+        return 0.0, 0.0
+    quick = np.inf if doubt is not None else residual * _steps_paid_for(bellman, residual)
+    if 2 * quick <= tol or (quick < np.inf and bellman.residual > 8 * bellman.noise):
+        return -quick, quick
+    if bellman.make_ending() and bellman.residual <= bellman.goal:
+        return -quick, quick
+    gain, error = advantages(dynamics, 1.0, bellman.values)
+    above = _most_collected(with_rewards(dynamics, gain + error))
+    pairs = bellman.chosen_pairs
+    loss = (error - gain + (0 if doubt is None else doubt))[pairs]
+    below = _most_collected(with_rewards(select(dynamics, pairs), loss))
+    return -min(below, quick), min(above, quick)
+
+
+def _steps_paid_for(bellman: Bellman, residual: float) -> float:
+    """Where each step costs at least c, a policy that loses v takes at most v / c steps.
+
+    A prize that is paid on ending can be taken out of every value, which makes those steps cost.
+    """
+    dynamics = bellman.dynamics
+    ending = expected(dynamics, dynamics.ended.astype(float))
+    ends = ending > 0
+    cost = 1.0 if ends.all() else -dynamics.reward[~ends].max() - dynamics.reward_error
+    if cost <= 2 * residual:
+        return np.inf
+    with np.errstate(over="ignore"):
+        prize = max(0.0, ((dynamics.reward[ends] + cost) / ending[ends]).max())
+    return float(1.001 * (prize + bellman.scale) / (cost - residual))
+
+
+def _most_collected(dynamics: Dynamics) -> float:
+    """A proved upper bound on what any policy collects before it ends, or infinity.
+
+    Values u are one if no backup raises them. Solving roughly with a bonus on each step leaves
+    that much room for the residual and for rounding.
+    """
+    bonus = float(dynamics.reward.max())
+    if bonus <= 0:
+        return 0.0
+    with np.errstate(over="ignore"):
+        reward = np.maximum(dynamics.reward / bonus, -1e100) + 1
+    bellman = Bellman(with_rewards(dynamics, reward), 1.0, np.zeros(dynamics.n_states))
+    bellman.goal = 0.5
+    rounds = automatic(bellman)
+    for _ in range(PROOF_ROUNDS):
+        bellman.back_up()
+        if bellman.high + bellman.noise < 0.99:
+            return bonus * float(bellman.values.max())
+        if bellman.noise > 1:
+            break
+        next(rounds)
+    return np.inf

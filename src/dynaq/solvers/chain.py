@@ -1,0 +1,159 @@
+"""Evaluating the policy that a method holds: by sweeps, or by solving its linear equations."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dynaq.core.arrays import Floats, Ints, frozen
+from dynaq.core.kernels import kernel
+from dynaq.core.spread import spread
+from dynaq.mdp.dynamics import Dynamics
+from dynaq.solvers import linear
+from dynaq.solvers.bellman import Bellman
+from dynaq.solvers.elimination import Eliminator, Rows
+
+#: Multiply-adds that an elimination may take. More would outlast a sparse LU, and delay Ctrl-C.
+MOST_ELIMINATION = 1e9
+
+
+class Chain:
+    """The rows of `bellman.choice`, packed together so that a sweep reads nothing else."""
+
+    def __init__(self, bellman: Bellman) -> None:
+        self.bellman, count = bellman, bellman.n_states
+        room = min(bellman.n_outcomes, count * bellman.dynamics.widest)
+        arrays = np.empty(count + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
+        self._arrays = *arrays, np.empty(count)
+        self.rows = Rows._make([frozen(array.view()) for array in self._arrays])
+        self.natural = self._order = np.arange(count, dtype=np.uint32)
+        self.size = 0
+        self._pack = _pack.bind(*self._packing(False))
+
+    def pack(self, order: Ints | None = None) -> None:
+        """Take up the current choice. With an `order`, prepare for sweeps in place."""
+        self._order = self.natural if order is None else order
+        self.size = self._pack(*self._packing(order is not None))
+
+    def _packing(self, skip_loops: bool) -> tuple[Any, ...]:
+        bellman = self.bellman
+        return (
+            bellman.dynamics,
+            bellman.gamma,
+            bellman.choice,
+            self._order,
+            skip_loops,
+            *self._arrays,
+        )
+
+    def sweep(self) -> float:
+        """Back up every state from the old values. Returns the range of the changes."""
+        bellman = self.bellman
+        arguments = self.rows, self._order, bellman.values, bellman.backed_up
+        found = spread(self._sweep, bellman.n_states, self.size, *arguments)
+        bellman.adopt_backup()
+        low, high = min([low for low, _ in found]), max([high for _, high in found])
+        return max(high, 0) - min(low, 0) if bellman.anchored else high - low
+
+    def sweep_in_place(self) -> float:
+        """Back up each state in the packed order. Returns the largest change."""
+        values = self.bellman.values
+        low, high = self._sweep(0, len(self._order), self.rows, self._order, values, values)
+        return max(high, -low)
+
+    @cached_property
+    def _sweep(self) -> Any:
+        return _sweep.bind(0, 0, self.rows, self._order, self.bellman.values, self.bellman.values)
+
+    @cached_property
+    def _eliminator(self) -> Eliminator:
+        return Eliminator(self.rows, self.bellman.gamma)
+
+    def cost(self) -> float:
+        """The multiply-adds that eliminating the packed rows would take."""
+        return self._eliminator.plan()
+
+    def eliminate(self, budget: float, *, reorder: bool) -> bool:
+        """Set the values to the policy's own, if that takes at most `budget` multiply-adds."""
+        bellman, eliminator = self.bellman, self._eliminator
+        if bellman.gamma == 1:
+            bellman.make_ending()
+        self.pack()
+        budget = min(budget, MOST_ELIMINATION)
+        cost = self.cost()
+        if cost > budget and reorder:
+            cost = eliminator.replan(linear.banded_order(self._matrix()))
+        if cost <= budget:
+            eliminator.solve(bellman.values)
+        return cost <= budget
+
+    def solve(self, accuracy: float = 0.0) -> None:
+        """Set the values to the policy's own, or cut their residual to a share, `accuracy`."""
+        if not self.eliminate(300 * self.bellman.n_outcomes + 1e7, reorder=False):
+            values, matrix = self.bellman.values[:-1], self._matrix()
+            residual = self.rows.reward + matrix @ values - values
+            values += self._equations.solver(matrix, accuracy)(residual)
+
+    @cached_property
+    def _equations(self) -> linear.Equations:
+        return linear.Equations()
+
+    def _matrix(self) -> Any:
+        from scipy import sparse
+
+        first, next_state, weight, reward = self.rows
+        arrays = weight[: self.size], next_state[: self.size].view(np.int32), first.view(np.int32)
+        return sparse.csr_array(arrays, shape=(len(reward), len(first)))[:, :-1]
+
+
+@kernel
+def _pack(
+    dynamics: Dynamics,
+    gamma: float,
+    choice: Ints,
+    order: Ints,
+    skip_loops: bool,
+    first: Ints,
+    next_state: Ints,
+    weight: Floats,
+    reward: Floats,
+) -> int:
+    size = 0
+    for row in range(len(order)):
+        state = order[row]
+        first[row], reward[row] = size, 0.0
+        if dynamics.first_pair[state] == dynamics.first_pair[state + 1]:
+            continue
+        pair = choice[state]
+        begin, end = np.uint64(dynamics.first_outcome[pair]), dynamics.first_outcome[pair + 1]
+        repeats, skipped = 1.0, -1
+        if skip_loops:
+            leaving = 1 - gamma
+            for i in range(begin, end):
+                if dynamics.next_state[i] != state:
+                    leaving += gamma * dynamics.probability[i]
+            if leaving > 0:
+                repeats, skipped = 1 / leaving, state
+        reward[row] = repeats * dynamics.reward[pair]
+        for i in range(begin, end):
+            slot = np.uint64(size)
+            next_state[slot] = dynamics.next_state[i]
+            weight[slot] = repeats * gamma * dynamics.probability[i]
+            size += dynamics.next_state[i] != skipped
+    first[len(order)] = size
+    return size
+
+
+@kernel
+def _sweep(
+    first: int, last: int, rows: Rows, order: Ints, old: Floats, new: Floats
+) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for row in range(np.uint64(first), np.uint64(last)):
+        value = rows.reward[row]
+        for i in range(np.uint64(rows.first[row]), rows.first[row + np.uint64(1)]):
+            value += rows.weight[i] * old[rows.next_state[i]]
+        change = value - old[order[row]]
+        low, high = change if change < low else low, change if change > high else high
+        new[order[row]] = value
+    return low, high

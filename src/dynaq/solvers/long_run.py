@@ -1,0 +1,107 @@
+"""Policy iteration for the reward per step, with any number of recurrent classes of any period.
+
+See Puterman, Markov Decision Processes, sections 8.2 and 9.2. An ended episode earns 0 for ever.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats, Ints
+from dynaq.mdp import graph
+from dynaq.mdp.dynamics import Dynamics, as_matrix, expected, select
+from dynaq.solvers.automatic import automatic
+from dynaq.solvers.certify import Task, converge
+from dynaq.solvers.linear import Equations
+
+#: Policy iteration starts from the best policy under this discount, which is usually the answer.
+NEARLY_ONE = 0.9999
+
+
+class LongRun(NamedTuple):
+    """A policy, and arrays over the states and the end."""
+
+    choice: Ints
+    gain: Floats
+    bias: Floats
+    recurrent: Bools
+
+
+def square_matrix(chain: Dynamics) -> Any:
+    """The transitions of a chain among its states and the end. Rows of ended states are empty."""
+    from scipy import sparse
+
+    rows, first = as_matrix(chain), chain.first_outcome[np.append(chain.first_pair, -1)]
+    return sparse.csr_array((rows.data, rows.indices, first), shape=(chain.n_states + 1,) * 2)
+
+
+def recurrent_classes(chain: Dynamics) -> tuple[Ints, Bools]:
+    """A number for each state and the end, shared within a class, and which are never left."""
+    first = chain.first_outcome[chain.first_pair]
+    component = graph.strong_components(first, chain.next_state)
+    source = component[:-1].repeat(np.diff(first))
+    return component, ~np.isin(component, source[source != component[chain.next_state]])
+
+
+def long_run(dynamics: Dynamics, choice: Ints) -> LongRun:
+    """The gain and the bias of a policy."""
+    from scipy import sparse
+
+    chain = select(dynamics, choice[dynamics.pair_counts > 0])
+    moves, (component, recurrent) = square_matrix(chain), recurrent_classes(chain)
+    reward, gain, bias = np.zeros((3, len(recurrent)))
+    reward[~chain.ended] = chain.reward
+    if len(inner := np.flatnonzero(recurrent & ~chain.ended)):
+        # Adding one state's value to each equation of its class makes that value the gain.
+        _, firsts, groups = np.unique(component[inner], return_index=True, return_inverse=True)
+        anchor, size = firsts[groups], len(inner)
+        anchors = sparse.csr_array((np.ones(size), (np.arange(size), anchor)), shape=(size, size))
+        solve = Equations().solver(moves[inner][:, inner] - anchors)
+        relative = solve(reward[inner])
+        gain[inner], bias[inner] = relative[anchor], relative - solve(relative)[anchor]
+    if len(outer := np.flatnonzero(~recurrent)):
+        leaving = moves[outer]
+        solve = Equations().solver(leaving[:, outer])
+        reached = gain[recurrent if chain.ends else inner]
+        gain[outer] = reached.min()
+        if reached.max() > reached.min():
+            gain[outer] += solve(leaving @ np.where(recurrent, gain - reached.min(), 0))
+        bias[outer] = solve((reward - gain)[outer] + leaving @ bias)
+    return LongRun(choice, gain, bias, recurrent)
+
+
+def long_run_rounds(dynamics: Dynamics, initial: Floats | None = None) -> Iterator[LongRun]:
+    """Ever better policies, up to one with the best gain from every state."""
+    choice: Ints = dynamics.first_pair[:-1].copy()
+    if initial is not None:
+        choice = improved(dynamics, choice, dynamics.reward + expected(dynamics, initial), 0)
+    elif dynamics.pair_counts.max() > 1:
+        tol = float(abs(dynamics.reward).max()) * 1e-3 or 1.0
+        choice = converge(dynamics, NEARLY_ONE, Task(automatic, tol)).choice
+    seen, owner = set(), dynamics.pair_states
+    while (key := hash(choice.tobytes())) not in seen:
+        seen.add(key)
+        yield (policy := long_run(dynamics, choice))
+        ahead, margin = expected(dynamics, policy.gain), 1e-11 * abs(policy.gain).max()
+        choice = improved(dynamics, choice, ahead, margin)
+        if (choice == policy.choice).all():
+            q = dynamics.reward + expected(dynamics, policy.bias)
+            q[ahead < ahead[choice[owner]] - margin] = -np.inf
+            choice = improved(dynamics, choice, q, 4 * dynamics.rounding * abs(policy.bias).max())
+
+
+def best_long_run(dynamics: Dynamics) -> LongRun:
+    return deque(long_run_rounds(dynamics), maxlen=1)[0]
+
+
+def improved(dynamics: Dynamics, choice: Ints, scores: Floats, margin: float) -> Ints:
+    """`choice`, changed to the first best pair wherever that scores more by over `margin`."""
+    acting = np.flatnonzero(dynamics.pair_counts)
+    best = np.maximum.reduceat(scores, dynamics.first_pair[acting])
+    tops = np.flatnonzero(scores == best.repeat(dynamics.pair_counts[acting]))
+    changing = acting[best > scores[choice[acting]] + margin]
+    choice = choice.copy()
+    choice[changing] = tops[np.searchsorted(tops, dynamics.first_pair[changing])]
+    return choice

@@ -1,0 +1,74 @@
+"""The textbook's methods (Sutton and Barto, chapter 4).
+
+Each is a generator that improves `bellman.values` once per round. Before each round, the caller
+backs the values up, which makes `bellman.choice` greedy and tells whether to stop.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from dynaq.core.spread import interruptible
+from dynaq.mdp.dynamics import as_matrix
+from dynaq.solvers.bellman import Bellman, sweep_in_place
+from dynaq.solvers.chain import Chain
+
+Method = Callable[[Bellman], Iterator[None]]
+
+EVALUATION_SWEEPS = 20
+
+
+def value_iteration(bellman: Bellman) -> Iterator[None]:
+    """Back up every state from the old values."""
+    while True:
+        bellman.adopt_backup()
+        yield
+
+
+def in_place(bellman: Bellman) -> Iterator[None]:
+    """Value iteration that uses each new value at once (Gauss-Seidel)."""
+    dynamics, order = bellman.dynamics, np.arange(bellman.n_states, dtype=np.uint32)
+    while True:
+        sweep_in_place(dynamics, bellman.gamma, order, 1, False, bellman.values, bellman.choice)
+        yield
+
+
+def policy_iteration(bellman: Bellman) -> Iterator[None]:
+    """Evaluate the greedy policy exactly."""
+    chain = Chain(bellman)
+    while True:
+        chain.solve()
+        yield
+
+
+def modified_policy_iteration(bellman: Bellman) -> Iterator[None]:
+    """Evaluate the greedy policy with a few sweeps."""
+    chain = Chain(bellman)
+    if bellman.gamma == 1:  # With no discount, it converges only from values that a policy earns.
+        chain.solve()
+        yield
+    while True:
+        chain.pack()
+        for _ in range(EVALUATION_SWEEPS):
+            chain.sweep()
+        yield
+
+
+def linear_program(bellman: Bellman) -> Iterator[None]:
+    """Find the least values that no action improves on, with HiGHS.
+
+    Its tolerances are looser than ours, so policy iteration takes over from its answer.
+    """
+    from scipy import optimize, sparse
+
+    dynamics = bellman.dynamics
+    acting, pairs = ~dynamics.ended, np.arange(len(dynamics.reward))
+    moves, scale = as_matrix(dynamics), abs(dynamics.reward).max()
+    own = sparse.csr_array((np.ones(len(pairs)), (pairs, dynamics.pair_states)), moves.shape)
+    surplus = (bellman.gamma * moves - own)[:, acting]
+    weights, limits = np.ones(surplus.shape[1]), -dynamics.reward / (scale or 1)
+    result = interruptible(lambda: optimize.linprog(weights, surplus, limits, bounds=(None, None)))
+    if result.success:
+        bellman.values[acting] = result.x * scale
+        yield
+    yield from policy_iteration(bellman)

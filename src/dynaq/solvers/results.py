@@ -1,0 +1,186 @@
+"""What `solve` and `evaluate` return."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats, frozen, require_memory
+from dynaq.core.errors import InputError, whole
+from dynaq.mdp.dynamics import Dynamics, expected
+from dynaq.mdp.labels import Label
+from dynaq.mdp.mdp import MDP
+from dynaq.mdp.policy import Policy, PolicyByStep
+
+
+class Round(NamedTuple):
+    """One round of a textbook method. Past a limit on memory, only `change` is kept."""
+
+    change: float  # The most that any value moved.
+    values: Floats | None
+    policy: Policy | None  # The policy that the round followed.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """The values of a policy.
+
+    Attributes
+    ----------
+    values
+        By state, each within `error_bound` of the truth. For the average criterion, the gains.
+    converged
+        False only if `max_iterations` stopped the method short of the tolerance.
+    criterion
+        "discounted", "total", "finite-horizon" or "average".
+    history
+        Each round of a method that was chosen by name.
+    """
+
+    mdp: MDP
+    values: Floats
+    error_bound: float
+    converged: bool
+    iterations: int
+    method: str
+    criterion: str
+    history: list[Round]
+    _bias: Floats | None
+    _by_step: Floats | None
+
+    @property
+    def start_value(self) -> float:
+        starts = self.mdp.start > 0
+        return float((self.mdp.start[starts] * self.values[starts]).sum())
+
+    @property
+    def horizon(self) -> int | None:
+        return None if self._by_step is None else len(self._by_step) - 1
+
+    @property
+    def values_by_step(self) -> Floats:
+        """(horizon + 1, states): the values once each number of steps has been taken."""
+        return _only_with("horizon=", self._by_step)
+
+    @property
+    def gain(self) -> Floats:
+        """By state, the reward per step in the long run."""
+        return _only_with('criterion="average"', None if self._bias is None else self.values)
+
+    @property
+    def bias(self) -> Floats:
+        """By state, the total by which the policy's rewards exceed its gain."""
+        return _only_with('criterion="average"', self._bias)
+
+    def value(self, state: Label, step: int = 0) -> float:
+        """The value of `state`; with a horizon, once `step` steps have been taken."""
+        step = whole("step", step, 0, self.horizon or 2**62)
+        values = self.values if self._by_step is None else self._by_step[step]
+        return float(values[self.mdp.states.position(state, "state")])
+
+    @cached_property
+    def q(self) -> Floats:
+        """(states, actions): minus infinity where illegal, and 0 in terminal states.
+
+        With a horizon these are for the first step; for the average criterion, relative to `bias`.
+        """
+        mdp = self.mdp
+        require_memory(8 * mdp.shape[0] * mdp.shape[1], "The action values", "Use q_value.")
+        q = np.full(mdp.shape, -np.inf)
+        q[mdp.terminal] = 0
+        q[mdp.forms.dynamics.pair_states, mdp.forms.action] = self._pair_values(0)
+        return q
+
+    def q_value(self, state: Label, action: Label, step: int = 0) -> float:
+        """The value of taking `action` in `state`, and following the policy afterwards."""
+        return float(self._pair_values(self._step(step))[self.mdp.pair(state, action)])
+
+    def _step(self, step: int) -> int:
+        """A step at which an action is taken. With no horizon, all are like the first."""
+        return whole("step", step, 0, self.horizon - 1) if self.horizon else 0
+
+    @cached_property
+    def _pair_values(self) -> Callable[[int], Floats]:
+        dynamics, gamma = self.mdp.forms.dynamics, self.mdp.gamma
+        values, bias, by_step = self.values, self._bias, self._by_step
+
+        @lru_cache(maxsize=1)
+        def at(step: int) -> Floats:
+            if bias is not None:
+                return dynamics.reward - values[dynamics.pair_states] + _ahead(dynamics, bias)
+            following = values if by_step is None else by_step[step + 1]
+            return dynamics.reward + gamma * _ahead(dynamics, following)
+
+        return at
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __repr__(self) -> str:
+        criterion = f"horizon {self.horizon}" if self.horizon else self.criterion
+        return (
+            f"<{type(self).__name__} of {self.mdp.name}, {criterion}, gamma {self.mdp.gamma:g}: "
+            f"start value {self.start_value:.6g} ± {self.error_bound:.1g}"
+            f"{'' if self.converged else ', not converged'}>"
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Solution(Evaluation):
+    """Optimal values, and a policy that earns them."""
+
+    policy: Policy
+
+    def action(self, state: Label, step: int = 0) -> Label:
+        """The action to take in `state`, or None if it is terminal."""
+        self.mdp.states.position(state, "state")
+        policy = self.policy
+        return (policy.at(step) if isinstance(policy, PolicyByStep) else policy).get(state)
+
+    def best_actions(self, state: Label, step: int = 0) -> list[Label]:
+        """Every action that the error bound cannot tell from the best.
+
+        With gamma 1, a free loop can tie with progress, and taking it always would earn nothing.
+        `action` never does that.
+        """
+        best = self.best_pairs(step)[self.mdp.pairs_of(state)]
+        return list(compress(self.mdp.actions_in(state), best))
+
+    def best_pairs(self, step: int = 0) -> Bools:
+        """`best_actions` for all states at once, as a flag for each pair of the MDP's table."""
+        return self._best_pairs(self._step(step))
+
+    @cached_property
+    def _best_pairs(self) -> Callable[[int], Bools]:
+        return lru_cache(maxsize=1)(self._find_best_pairs)
+
+    def _find_best_pairs(self, step: int) -> Bools:
+        dynamics, scores, policy = self.mdp.forms.dynamics, self._pair_values(step), self.policy
+        if self._bias is not None:  # The gain comes first.
+            scores = np.where(self._near_best(_ahead(dynamics, self.values)), scores, -np.inf)
+        choices = (policy.at(step) if isinstance(policy, PolicyByStep) else policy).choices
+        chosen = choices.repeat(dynamics.pair_counts) == self.mdp.forms.action
+        return frozen(self._near_best(scores) | chosen)
+
+    def _near_best(self, scores: Floats) -> Bools:
+        dynamics, acting = self.mdp.forms.dynamics, ~self.mdp.terminal
+        best = np.maximum.reduceat(scores, dynamics.first_pair[:-1][acting])
+        best -= 2 * self.error_bound + 4 * dynamics.rounding * abs(best)
+        return scores >= best.repeat(dynamics.pair_counts[acting])
+
+
+def _ahead(dynamics: Dynamics, values: Floats) -> Floats:
+    return expected(dynamics, np.append(values, 0))
+
+
+class _NotKept(InputError, AttributeError):
+    """A refusal that `hasattr` understands."""
+
+
+def _only_with(option: str, values: Floats | None) -> Floats:
+    if values is None:
+        raise _NotKept(f"Only a result found with {option} has this.")
+    return values

@@ -1,0 +1,84 @@
+"""The total reward with no discount, where what matters is the loops that need never end.
+
+- A loop that pays nothing is as good as stopping at 0, and all its states are worth the same.
+- A loop that gains, or whose rewards cancel without being 0, has no total and is refused.
+- Every other loop loses without bound, so a state that cannot surely avoid them is worth -inf.
+
+What remains is a stochastic shortest path problem, on which every method converges.
+"""
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats, Ints
+from dynaq.core.errors import InputError
+from dynaq.mdp import graph
+from dynaq.mdp.dynamics import Dynamics, expected, select
+from dynaq.mdp.labels import Labels
+from dynaq.solvers.certify import Answer, Task, converge
+from dynaq.solvers.long_run import best_long_run
+from dynaq.solvers.quotient import Quotient
+
+WAYS_OUT = (
+    'Give it a discount (gamma below 1) or a horizon, or ask for criterion="average" '
+    "(--gamma, --horizon or --criterion average in a command)."
+)
+
+
+def solve_total(original: Dynamics, states: Labels, task: Task) -> Answer:
+    dynamics, quotient = original, None
+    if (free := original.reward == 0).any():
+        component, inside = graph.end_components(original, free & _going_on(original))
+        if inside.any():
+            quotient = Quotient(original, component, inside, np.zeros(original.n_states))
+            dynamics = quotient.dynamics
+    _refuse_endless_gain(dynamics, states)
+    able, allowed = graph.surely_ending(dynamics, graph.predecessors(dynamics))
+    kept = None if able.all() else np.flatnonzero(allowed)
+    core = dynamics if kept is None else select(dynamics, kept)
+
+    def lift(values: Floats, choice: Ints) -> tuple[Floats, Ints]:
+        if kept is not None:
+            acting, within = core.pair_counts > 0, choice
+            values, choice = values.copy(), dynamics.first_pair[:-1].copy()
+            values[:-1][~able], choice[acting] = -np.inf, kept[within[acting]]
+        return (values[quotient.leader], quotient.lift(choice)) if quotient else (values, choice)
+
+    if record := task.record:
+        task = task._replace(record=lambda values, choice: record(*lift(values, choice)))
+    answer = converge(core._replace(ends=True), 1.0, task)
+    return Answer(*lift(answer.values, answer.choice), *answer[2:])
+
+
+def _going_on(dynamics: Dynamics) -> Bools:
+    return expected(dynamics, dynamics.ended.astype(float)) == 0
+
+
+def _refuse_endless_gain(dynamics: Dynamics, states: Labels) -> None:
+    """Refuse unless every loop loses. Loops that pay nothing must have been merged."""
+    paying = dynamics.reward > 0
+    if not paying.any() or not (paying & (going_on := _going_on(dynamics))).any():
+        return
+    component, inside = graph.end_components(dynamics, going_on)
+    if not (paying & inside).any():
+        return
+    owner = dynamics.pair_states
+    _, never_losing = graph.end_components(dynamics, inside & (dynamics.reward >= 0))
+    if never_losing.any():
+        state, gains = owner[(never_losing & paying).argmax()], True
+    else:
+        suspect = inside & np.isin(component[owner], component[owner[paying & inside]])
+        loops = select(dynamics, np.flatnonzero(suspect))
+        best = best_long_run(loops)
+        gain = np.where(best.recurrent & ~loops.ended, best.gain, -np.inf)
+        state = gain.argmax()
+        rounding = (
+            16 * loops.rounding * abs(best.bias[component[state] == np.append(component, -1)]).max()
+        )
+        if gain[state] < -rounding - loops.reward_error:
+            return
+        gains = gain[state] > rounding + loops.reward_error
+    if gains:
+        problem = "is unbounded: a loop through state {!r} gains for ever"
+    else:
+        problem = "has no limit: the rewards on a loop through state {!r} cancel but never stop"
+    raise InputError(f"With gamma 1 the total reward {problem.format(states[state])}. {WAYS_OUT}")

@@ -1,0 +1,190 @@
+"""Every method and criterion against all the policies of small, awkward MDPs."""
+
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+import pytest
+from helpers import dense, random_mdp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dynaq as dq
+from dynaq.solvers import CRITERIA, METHODS
+
+seeds = st.integers(0, 10**6)
+
+
+def awkward_mdp(seed, gamma):
+    """Few outcomes and few distinct rewards, so that ties, loops, periods and traps are common."""
+    rng = np.random.default_rng(seed)
+    states = int(rng.integers(1, 6))
+    rewards = [[0, 0, -1], [0, 0, 0, 1, -1, -2], [-1, -3, 1], [0]][rng.integers(4)]
+    rows = []
+    for state in range(states):
+        for action in range(rng.integers(1, 4)):
+            reward = rng.choice(rewards)
+            for chance in [[1], [1], [0.5, 0.5], [0.25, 0.75]][rng.integers(4)]:
+                ends = bool(rng.random() < 0.15)
+                paid = reward + ends * rng.integers(-2, 4)
+                rows.append((state, action, int(rng.integers(states)), chance, paid, ends))
+    return dq.MDP.from_outcomes(rows, gamma=gamma)
+
+
+def chains(mdp):
+    P, R = dense(mdp)
+    here = np.arange(len(P))
+    for choices in product(*map(np.flatnonzero, mdp.legal)):
+        yield P[here, choices], R[here, choices]
+
+
+def chain_of(mdp, policy):
+    P, R = dense(mdp)
+    return P[np.arange(len(P)), policy.choices], R[np.arange(len(P)), policy.choices]
+
+
+def limit(P):
+    """The long-run distribution from each state, by squaring a lazy chain."""
+    lazy = np.eye(len(P) + 1) / 2
+    lazy[:-1] += np.c_[P, 1 - P.sum(axis=1)] / 2
+    lazy[-1, -1] = 1
+    for _ in range(25):
+        lazy = lazy @ lazy
+        lazy /= lazy.sum(axis=1, keepdims=True)
+    return lazy[:-1, :-1]
+
+
+def gain_and_bias(P, r):
+    star = limit(P)
+    return star @ r, np.linalg.solve(np.eye(len(P)) - P + star, r - star @ r)
+
+
+def total(P, r):
+    """The total reward, or None if a loop gains or never settles."""
+    gain, bias = gain_and_bias(P, r)
+    recurrent = limit(P).diagonal() > 1e-9
+    if (recurrent & (r != 0) & (gain > -1e-9)).any():
+        return None
+    return np.where(gain < -1e-9, -np.inf, bias)
+
+
+def discounted(P, r, gamma):
+    return np.linalg.solve(np.eye(len(P)) - gamma * P, r)
+
+
+def assert_contract(solution, best, earned, tol=1e-6):
+    assert solution.converged
+    assert solution.error_bound <= tol
+    np.testing.assert_allclose(solution.values, best, rtol=0, atol=solution.error_bound + 1e-11)
+    np.testing.assert_allclose(solution.values, earned, rtol=0, atol=tol)
+
+
+@given(seeds, st.sampled_from([0, 0.5, 0.95]), st.sampled_from([1e-1, 1e-6]))
+def test_discounted(seed, gamma, tol):
+    mdp = awkward_mdp(seed, gamma)
+    best = np.max([discounted(*chain, gamma) for chain in chains(mdp)], axis=0)
+    for method in METHODS:
+        solution = dq.solve(mdp, tol, method=method)
+        assert_contract(solution, best, discounted(*chain_of(mdp, solution.policy), gamma), tol)
+
+
+@settings(max_examples=150)
+@given(seeds, st.sampled_from([1e-1, 1e-6]))
+def test_total(seed, tol):
+    mdp = awkward_mdp(seed, 1)
+    totals = [total(*chain) for chain in chains(mdp)]
+    if any(each is None for each in totals):
+        gains = max(gain_and_bias(*chain)[0].max() for chain in chains(mdp)) > 1e-9
+        with pytest.raises(dq.InputError, match="unbounded" if gains else "no limit"):
+            dq.solve(mdp)
+        return
+    best = np.max(totals, axis=0)
+    warm = np.random.default_rng(seed).normal(0, 5, len(best))
+    for method, initial in product(METHODS, [None, warm]):
+        solution = dq.solve(mdp, tol, method=method, initial=initial)
+        assert_contract(solution, best, total(*chain_of(mdp, solution.policy)), tol)
+
+
+@settings(max_examples=60)
+@given(seeds)
+def test_average(seed):
+    mdp = awkward_mdp(seed, 0.5)
+    best = np.max([gain_and_bias(*chain)[0] for chain in chains(mdp)], axis=0)
+    for method in CRITERIA["average"]:
+        solution = dq.solve(mdp, criterion="average", method=method)
+        gain, bias = gain_and_bias(*chain_of(mdp, solution.policy))
+        assert_contract(solution, best, gain)
+        np.testing.assert_allclose(solution.bias, bias, atol=1e-8)
+
+
+@given(seeds, st.sampled_from([0.9, 1]), st.integers(1, 4))
+def test_finite_horizon(seed, gamma, horizon):
+    mdp = awkward_mdp(seed, gamma)
+
+    def search(state, left):
+        return left and max(
+            sum(
+                chance * (reward + (0 if ends else gamma * search(after, left - 1)))
+                for chance, after, reward, ends in mdp.outcomes(state, action)
+            )
+            for action in mdp.actions_in(state)
+        )
+
+    solution, earned = dq.solve(mdp, horizon=horizon), np.zeros(len(mdp.states))
+    for step in reversed(range(horizon)):
+        P, r = chain_of(mdp, solution.policy.at(step))
+        earned = r + gamma * P @ earned
+    assert_contract(solution, [search(state, horizon) for state in mdp.states], earned)
+    np.testing.assert_allclose(dq.evaluate(mdp, solution.policy).values, earned, atol=1e-12)
+
+
+@given(seeds, st.sampled_from([0.9, 1]), st.sampled_from(list(METHODS)), st.integers(1, 3))
+def test_a_stopped_method_reports_a_true_bound(seed, gamma, method, rounds):
+    mdp = random_mdp(seed, states=4, gamma=gamma)
+    P, R = dense(mdp)
+    q = np.zeros(mdp.shape)
+    for _ in range(3000):
+        q = R + gamma * P @ q.max(axis=1)
+    solution = dq.solve(mdp, 1e-9, method=method, max_iterations=rounds)
+    assert solution.iterations <= rounds
+    assert abs(solution.values - q.max(axis=1)).max() <= solution.error_bound + 1e-12
+    assert solution.converged == (solution.error_bound <= 1e-9) or solution.iterations == rounds
+
+
+@given(seeds, st.sampled_from([0.8, 1]), st.sampled_from(list(METHODS)))
+def test_stochastic_policies(seed, gamma, method):
+    mdp = random_mdp(seed, gamma=gamma)
+    P, R = dense(mdp)
+    chances = mdp.legal * np.random.default_rng(seed).random(mdp.shape)
+    chances /= np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
+    policy = {s: dict(zip(mdp.actions, chances[i], strict=True)) for i, s in enumerate(mdp.states)}
+    rewards = (chances * np.where(mdp.legal, R, 0)).sum(axis=1)
+    exact = discounted(np.einsum("sa,sat->st", chances, P), rewards, gamma)
+    for form in (policy, chances):
+        evaluation = dq.evaluate(mdp, form, method=method)
+        assert_contract(evaluation, exact, exact)
+        np.testing.assert_allclose(evaluation.q, R + gamma * P @ exact, atol=1e-6)
+
+
+@given(seeds, st.sampled_from([0.9, 1 - 1e-7, 1 - 1e-12]), st.sampled_from([1, 1e9]))
+def test_bounds_hold_in_exact_arithmetic_when_rounding_dominates(seed, gamma, scale):
+    rng = np.random.default_rng(seed)
+    P, R = rng.dirichlet([1, 1], (2, 2)), scale * rng.normal(size=(2, 2))
+    solution = dq.solve(dq.MDP.from_arrays(P, R, gamma=gamma), tol=1e-300)
+
+    def exact(first, second):
+        leave = [Fraction(P[s, a, 1 - s]) / sum(map(Fraction, P[s, a])) for s, a in (first, second)]
+        (a, b), g = leave, Fraction(gamma)
+        r, s = Fraction(R[first]), Fraction(R[second])
+        determinant = (1 - g) * (1 - g + g * a + g * b)
+        return [
+            ((1 - g + g * b) * r + g * a * s) / determinant,
+            ((1 - g + g * a) * s + g * b * r) / determinant,
+        ]
+
+    policies = [exact((0, a), (1, b)) for a, b in product((0, 1), repeat=2)]
+    for state in (0, 1):
+        best = max(values[state] for values in policies)
+        assert abs(Fraction(solution.values[state]) - best) <= solution.error_bound
+    assert solution.converged
+    assert solution.error_bound <= 1e-13 * abs(R).max() / (1 - gamma)
