@@ -147,7 +147,7 @@ def test_history_shows_the_textbooks_sweeps():
 
 
 def test_each_policy_in_the_history_earns_its_values():
-    mdp = random_mdp(3)
+    mdp = dq.load("FrozenLake-v1")
     history = dq.solve(mdp, method="policy-iteration").history
     assert len(history) > 1
     for each in history:

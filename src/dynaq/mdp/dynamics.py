@@ -113,7 +113,7 @@ class Forms:
 def expected(dynamics: Dynamics, values: Floats) -> Floats:
     """For each pair, the expected value of the next state."""
     means = np.empty(len(dynamics.reward))
-    values = np.require(values, float, "CW")
+    values = np.require(values, float, ["C", "W"])
     spread(_expect, len(means), len(dynamics.next_state), dynamics, values, means)
     return means
 
@@ -126,7 +126,7 @@ def with_rewards(dynamics: Dynamics, reward: Floats) -> Dynamics:
 def select(dynamics: Dynamics, pairs: Ints, states: Ints | None = None) -> Dynamics:
     """Only `pairs`, each given to its own state or to that in `states`. These must ascend."""
     if states is None:
-        first_pair = np.searchsorted(pairs, dynamics.first_pair)
+        first_pair: Ints = np.searchsorted(pairs, dynamics.first_pair)
     else:
         first_pair = _offsets(np.bincount(states, minlength=dynamics.n_states))
     sources = dynamics.first_outcome[pairs]

@@ -7,6 +7,7 @@ import numpy as np
 from dynaq.core.arrays import Bools, Floats, Ints, frozen, require_memory
 from dynaq.core.errors import InputError
 from dynaq.core.kernels import kernel
+from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp.builders import as_floats, terminal_mask
 from dynaq.mdp.dynamics import EPSILON, Dynamics, Forms
@@ -117,12 +118,11 @@ def _checked(
             state = int(np.searchsorted(first_pair, pair, "right")) - 1
             row = data[offsets[pair] : offsets[pair + 1]]
             _refuse(state, action[pair], row, reward[pair], labels)
-    first_outcome, next_state, probability = map(frozen, copy)
     dynamics = Dynamics(
         frozen(first_pair),
-        first_outcome,
-        next_state,
-        probability,
+        frozen(copy[0]),
+        frozen(copy[1]),
+        frozen(copy[2]),
         frozen(reward),
         widest=max([widest for _, widest in found]),
         reward_error=0.0,
@@ -158,8 +158,8 @@ def _copy_rows(
             furthest = column if column > furthest else furthest
         if not (least > 0 and furthest < np.uint64(n_states) and abs(total - 1) <= SUM_TOLERANCE):
             return pair, widest
-        width = np.int64(end - begin)
-        widest = max(widest, int(width))
+        width = as_int(end - begin)
+        widest = max(widest, width)
         if abs(total - 1) > width * (EPSILON / 2):
             for i in range(begin, end):
                 probability[i] /= total

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from dynaq.core.archive import PathLike
 from dynaq.core.arrays import Bools, Floats, frozen, require_memory
 from dynaq.core.errors import InputError, unknown, whole
 from dynaq.core.random import Random
@@ -146,6 +147,19 @@ class MDP(Problem):
 
         draft, options = read_table(env, start)
         return cls.from_draft(draft, gamma=gamma, **options)
+
+    def save(self, path: PathLike) -> None:
+        """Write the MDP to a file that `MDP.load` reads back without loss."""
+        from dynaq.mdp import storage
+
+        storage.save(self, path)
+
+    @staticmethod
+    def load(path: PathLike) -> "MDP":
+        """The MDP that `save` wrote."""
+        from dynaq.mdp import storage
+
+        return storage.load(path)
 
     def actions_in(self, state: Label) -> list[Label]:
         """The legal actions of `state`; none if it is terminal."""

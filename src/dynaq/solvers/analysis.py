@@ -20,7 +20,8 @@ def regret(mdp: Any, policy: Any, tol: float = 1e-6, **options: Any) -> float:
     """How much less `policy` earns from the start than the best one. Options are as in `solve`."""
     mdp = as_mdp(mdp)
     earned = evaluate(mdp, policy, tol / 2, **options)
-    best = solve(mdp, tol / 2, **options | {"horizon": earned.horizon}).start_value
+    options["horizon"] = earned.horizon
+    best = solve(mdp, tol / 2, **options).start_value
     return best - earned.start_value if best > earned.start_value else 0.0
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError
 from dynaq.core.kernels import kernel
+from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp import graph
 from dynaq.mdp.dynamics import EPSILON, Dynamics
@@ -126,10 +127,10 @@ def _back_up(
         begin, end = dynamics.first_pair[state], dynamics.first_pair[state + 1]
         best = 0.0
         if begin < end:
-            incumbent = np.int64(choice[state])
+            incumbent = as_int(choice[state])
             best = dynamics.reward[incumbent]
             if not all_zero:
-                best += gamma * dynamics.future(int(incumbent), values)
+                best += gamma * dynamics.future(incumbent, values)
             ceiling[incumbent] = best - drift
             for pair in range(begin, end):
                 if ceiling[pair] + drift > best and pair != incumbent:
@@ -197,8 +198,8 @@ def sweep_in_place(
     for done in range(passes):
         for position in range(len(order)):
             state = order[len(order) - 1 - position if done % 2 else position]
-            skipped = np.int64(state) if skip_loops else -1
-            best, best_pair = -np.inf, np.int64(choice[state])
+            skipped = as_int(state) if skip_loops else -1
+            best, best_pair = -np.inf, as_int(choice[state])
             for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
                 future = moving = 0.0
                 begin = np.uint64(dynamics.first_outcome[pair])

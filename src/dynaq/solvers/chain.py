@@ -26,7 +26,8 @@ class Chain:
         arrays = np.empty(count + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
         self._arrays = *arrays, np.empty(count)
         self.rows = Rows._make([frozen(array.view()) for array in self._arrays])
-        self.natural = self._order = np.arange(count, dtype=np.uint32)
+        self.natural: Ints = np.arange(count, dtype=np.uint32)
+        self._order: Ints = self.natural
         self.size = 0
         self._pack = _pack.bind(*self._packing(False))
 

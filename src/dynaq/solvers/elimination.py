@@ -11,6 +11,7 @@ import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
 from dynaq.core.kernels import kernel
+from dynaq.core.parts import as_int
 from dynaq.mdp.graph import number_components
 
 
@@ -31,7 +32,8 @@ class Eliminator:
         self._rows, self._leak = rows, 1 - gamma
         self._component = np.empty(count, np.uint32)
         self._indices, self._numbers = np.empty((4, count), np.uint32), np.zeros((2, count))
-        self._preferred, self._band = np.arange(count - 1, dtype=np.uint32), np.empty(0)
+        self._preferred: Ints = np.arange(count - 1, dtype=np.uint32)
+        self._band = np.empty(0)
         self._graph = rows.first, rows.next_state, self._component, self._indices
         self._number = number_components.bind(*self._graph)
         self._plan = _plan.bind(*self._graph, self._preferred)
@@ -84,7 +86,7 @@ def _plan(
             room = room if component[state] == component[order[position - 1]] else 0
         for i in range(first[state], first[state + 1]):
             if component[next_state[i]] == component[state]:
-                other = np.int64(rank[next_state[i]])
+                other = as_int(rank[next_state[i]])
                 nearest, furthest = min(nearest, other), max(furthest, other)
         reach[position] = furthest
         room += furthest - position
@@ -114,7 +116,7 @@ def _eliminate(
             target = rows.next_state[i]
             if component[target] == component[state]:
                 row[rank[target]] += rows.weight[i]
-                nearest = min(nearest, np.int64(rank[target]))
+                nearest = min(nearest, as_int(rank[target]))
             else:
                 constant += rows.weight[i] * values[target]
                 leaving += rows.weight[i]

@@ -97,7 +97,8 @@ def solve(
     fields, choice = request.run(lambda step: dynamics, lambda choice: _policy(mdp, choice))
     if progress:
         progress(1.0)
-    return Solution(*fields, _policy(mdp, choice))
+    fields += (_policy(mdp, choice),)
+    return Solution(*fields)
 
 
 def evaluate(

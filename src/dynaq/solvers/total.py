@@ -46,7 +46,8 @@ def solve_total(original: Dynamics, states: Labels, task: Task) -> Answer:
     if record := task.record:
         task = task._replace(record=lambda values, choice: record(*lift(values, choice)))
     answer = converge(core._replace(ends=True), 1.0, task)
-    return Answer(*lift(answer.values, answer.choice), *answer[2:])
+    values, choice = lift(answer.values, answer.choice)
+    return answer._replace(values=values, choice=choice)
 
 
 def _going_on(dynamics: Dynamics) -> Bools:
