@@ -3,7 +3,9 @@
 import importlib
 import os
 import pkgutil
+import signal
 import sys
+import threading
 
 import typer
 
@@ -21,9 +23,13 @@ for _module in pkgutil.iter_modules(__path__):
         app.command(_module.name)(command)
 
 BAD_INPUT, INTERRUPTED = 2, 130
+GRACE_SECONDS = 0.8
 
 
 def main() -> None:
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     try:
         app(prog_name="dynaq")
     except InputError as error:
@@ -31,6 +37,18 @@ def main() -> None:
         sys.exit(BAD_INPUT)
     except SystemExit as stop:
         if stop.code == INTERRUPTED:
-            print("Stopped.", file=sys.stderr, flush=True)
-            os._exit(INTERRUPTED)  # A thread may be compiling, and Python would wait for it.
+            _stop()
         raise
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _interrupt(*_: object) -> None:
+    # Python drops an exception that is raised inside a finalizer, so a timer backs this one up.
+    threading.Timer(GRACE_SECONDS, _stop).start()
+    raise KeyboardInterrupt
+
+
+def _stop() -> None:
+    print("Stopped.", file=sys.stderr, flush=True)
+    os._exit(INTERRUPTED)  # A thread may be compiling, and Python would wait for it.
