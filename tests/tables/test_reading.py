@@ -251,6 +251,11 @@ def test_a_fault_deep_in_a_large_file(saved):
         table.numbers("reward")
 
 
+def test_cells_of_several_lines_in_a_large_file(saved):
+    table = read_table(saved("s,a,sp,r,note\n" + 'A,x,B,1,"one\nmore"\n' * 150_000), ROLES)
+    assert (len(table), table.place(149_999)) == (150_000, "t.csv, line 300000")
+
+
 def test_reading_a_file_does_not_import_pandas(saved):
     code = (
         "import sys; from dynaq.tables import Role, read_table;"

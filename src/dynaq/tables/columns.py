@@ -1,6 +1,7 @@
 """A column as it comes from its source, before it is read as labels, numbers or flags."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dynaq.core.arrays import Bools, Ints
+
+SLICE_ROWS = 2**17
 
 
 class Coded(NamedTuple):
@@ -74,7 +77,25 @@ def as_numpy(column: Any) -> NDArray[Any]:
     """A column of numbers or booleans with no nulls. Arrow's own method would import pandas."""
     if column.type == pa.bool_():
         return as_numpy(column.cast(pa.uint8())).view(bool)
-    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])
+    return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks if len(chunk)])
+
+
+def converted(column: Any, convert: Callable[[Any], NDArray[Any]], dtype: type) -> NDArray[Any]:
+    """`convert` of each slice of the column, on every core. Small slices stay in the cache."""
+    result: NDArray[Any] = np.empty(len(column), dtype)
+
+    def fill(first: int) -> None:
+        result[first : first + SLICE_ROWS] = convert(column.slice(first, SLICE_ROWS))
+
+    in_parallel(fill, range(0, len(column), SLICE_ROWS))
+    return result
+
+
+def in_parallel(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    if len(items) < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(function, items))
 
 
 def is_text(column: Column) -> bool:

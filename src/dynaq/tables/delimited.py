@@ -6,7 +6,8 @@ a title, and drop them. The slower `csv` module reads only the top, and finds th
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -68,17 +69,17 @@ class DelimitedFile:
 
     def read(self) -> Raw:
         require_memory(3 * self.path.stat().st_size, self.name, "Use fewer rows or columns.")
-        try:
-            columns = self._columns(None)
-        except pa.ArrowInvalid:
+        columns = None
+        with suppress(pa.ArrowInvalid):
+            columns = self._columns(line_by_line=True)
+        if columns is None or _span_lines(columns):
             self._rows_are_lines = False
             try:
-                columns = self._columns(self._on_ragged_row)
+                columns = self._columns(line_by_line=False)
             except pa.ArrowInvalid as error:
                 self._refuse(str(error))
-        if any(may_hold(column, b"\n", b"\r") for column in columns):
-            self._rows_are_lines = False
-            self._check_rows()
+            if _span_lines(columns):
+                self._check_rows()
         if not len(columns[0]):
             raise no_rows(self.name)
         if (spare := columns[len(self.header) :]) and not blank_rows(spare).all():
@@ -87,15 +88,16 @@ class DelimitedFile:
         raw = Raw(self.name, self.header, self.positions, chosen, self._place, True, self.separator)
         return without_blank_rows(raw, columns)
 
-    def _columns(self, on_ragged_row: Callable[[Any], str] | None) -> list[Any]:
+    def _columns(self, *, line_by_line: bool) -> list[Any]:
+        """Reading line by line uses every core, but only suits a file with a row on each line."""
         names = list(map(str, range(self.width)))
         # One of Arrow's threads that still holds a Python function at exit aborts the process.
-        reading = arrow_csv.ReadOptions(column_names=names, use_threads=on_ragged_row is None)
+        reading = arrow_csv.ReadOptions(column_names=names, use_threads=line_by_line)
         parsing = arrow_csv.ParseOptions(
             delimiter=self.separator,
-            newlines_in_values=True,
+            newlines_in_values=not line_by_line,
             ignore_empty_lines=False,
-            invalid_row_handler=on_ragged_row,
+            invalid_row_handler=None if line_by_line else self._on_ragged_row,
         )
         as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         with self._opened() as stream:
@@ -160,6 +162,10 @@ class DelimitedFile:
 
     def _not_text(self, line: int = 1) -> InputError:
         return InputError(f"{self._line(line)} is not UTF-8 text. Save the file as CSV UTF-8.")
+
+
+def _span_lines(columns: list[Any]) -> bool:
+    return any(may_hold(column, b"\n", b"\r") for column in columns)
 
 
 def _top(lines: Iterable[str], separator: str) -> list[Record]:

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dynaq.core.arrays import Ints
-from dynaq.tables.columns import Coded, Column, as_numpy, coded, is_blank, is_text, may_hold
+from dynaq.tables.columns import (
+    Coded,
+    Column,
+    as_numpy,
+    coded,
+    converted,
+    in_parallel,
+    is_blank,
+    is_text,
+    may_hold,
+)
 
 BLANK = -1
 
@@ -32,7 +44,7 @@ def shared_codes(columns: Sequence[Column], typed_by_hand: bool) -> Labelled:
         distinct, codes = _ranked(integers)
         return distinct.tolist(), codes
 
-    cells = list(map(coded, columns))
+    cells = in_parallel(coded, columns)
     values = [list(map(_whole_as_int, each.values)) for each in cells]
     if typed_by_hand:
         values = _tidied(values)
@@ -68,12 +80,12 @@ def _ranked(columns: list[Ints]) -> tuple[Ints, list[Ints]]:
     if high - low > 4 * len(columns[0]):
         distinct, codes = np.unique(np.concatenate(columns), return_inverse=True)
         return distinct, np.split(codes.astype(np.int32), len(columns))
-    offsets = [each - low if low else each for each in columns]
+    offsets = [each - np.int64(low) if low else each for each in columns]
     present = np.zeros(high - low + 1, bool)
     for each in offsets:
         present[each] = True
     if present.all():
-        return np.arange(len(present)) + low, [each.astype(np.int32) for each in offsets]
+        return np.arange(len(present)) + low, [np.asarray(each, np.int32) for each in offsets]
     rank = present.cumsum(dtype=np.int32) - 1
     return np.flatnonzero(present) + low, [rank[each] for each in offsets]
 
@@ -85,14 +97,18 @@ def _integers(column: Column, typed_by_hand: bool) -> Ints | None:
     text = typed_by_hand and is_text(column)
     if not (text or pa.types.is_integer(column.type)) or (text and may_hold(column, b"x", b"X")):
         return None
-    try:
-        column.slice(0, 1000).cast(pa.int64())  # A cast that fails is slow, so fail early.
-        numbers = as_numpy(column.cast(pa.int64()))
-    except pa.ArrowInvalid:
-        return None
-    if text and pc.sum(pc.binary_length(column)).as_py() != _characters(numbers):
-        return None
-    return numbers
+
+    def convert(dtype: type, cells: Any) -> Ints:
+        numbers = as_numpy(cells.cast(pa.from_numpy_dtype(dtype)))
+        if text and as_numpy(pc.binary_length(cells)).sum() != _characters(numbers):
+            raise ValueError("Some number is not written in the shortest way.")
+        return numbers
+
+    for dtype in (np.int32, np.int64):
+        with suppress(ValueError):
+            convert(dtype, column.slice(0, 1000))  # A cast that fails is slow, so fail early.
+            return converted(column, partial(convert, dtype), dtype)
+    return None
 
 
 def _characters(numbers: Ints) -> int:

@@ -20,6 +20,7 @@ from dynaq.tables.columns import (
     Column,
     as_numpy,
     coded,
+    converted,
     is_blank,
     is_text,
     may_hold,
@@ -72,15 +73,18 @@ def _cast(column: Column, mark: str | None) -> Floats | None:
     """The column as floats, if Arrow can read all of it."""
     if isinstance(column, Coded) or column.null_count:
         return None
-    if is_text(column):
-        if mark == "," and not may_hold(column, b"."):
-            column = pc.replace_substring(column, ",", ".")
-        elif mark != ".":
-            return None
-        if may_hold(column, b" "):
-            column = pc.ascii_trim_whitespace(column)
+    commas = is_text(column) and mark != "."
+    if commas and (mark is None or may_hold(column, b".")):
+        return None
+    spaced = is_text(column) and may_hold(column, b" ")
+
+    def convert(cells: Any) -> Floats:
+        cells = pc.replace_substring(cells, ",", ".") if commas else cells
+        cells = pc.ascii_trim_whitespace(cells) if spaced else cells
+        return as_numpy(cells.cast(pa.float64(), safe=False))
+
     with suppress(pa.ArrowException):
-        return as_numpy(column.cast(pa.float64(), safe=False))
+        return converted(column, convert, float)
     return None
 
 
