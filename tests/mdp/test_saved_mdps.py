@@ -32,7 +32,7 @@ def odd_labels():
 )
 def test_every_bit_survives(make, tmp_path):
     mdp = make()
-    storage.save(mdp, tmp_path / "saved")
+    mdp.save(tmp_path / "saved")
     loaded = dq.load(tmp_path / "saved")
     for ours, theirs in zip((mdp.start, *mdp.table), (loaded.start, *loaded.table), strict=True):
         assert np.array_equal(ours, theirs)

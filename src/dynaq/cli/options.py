@@ -17,7 +17,7 @@ Kind = TypeVar("Kind", bound=Settings)
 Source = Annotated[
     str, Argument(metavar="PROBLEM", help="A built-in name, a Gymnasium id or a file.")
 ]
-Gamma = Annotated[float | None, Option(help="The discount, in place of the problem's own.")]
+Gamma = Annotated[float | None, Option(help="The discount. A table of outcomes needs one.")]
 Slip = Annotated[float | None, Option(help="In a maze, the chance of moving sideways.")]
 Changes = Annotated[
     list[str] | None,

@@ -36,7 +36,7 @@ def print_json(document: Any) -> None:
             return list(map(strict, value))
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
-    print(json.dumps(strict(document), indent=2))
+    print(json.dumps(strict(document), indent=2, default=str))
 
 
 def shown(value: float | None, digits: int = 4) -> str:
@@ -44,6 +44,14 @@ def shown(value: float | None, digits: int = 4) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value + 0:.{digits}g}"
+
+
+def shown_label(label: Any) -> str:
+    """A label on one line, with nothing in it that a terminal would act on."""
+    from dynaq.tables import label_text
+
+    text = label_text(label)
+    return text if text.isprintable() and text and text == text.strip() else repr(text)
 
 
 @contextmanager

@@ -12,28 +12,51 @@ from dynaq.core.errors import InputError
 from dynaq.experiments.summary import Results, labelled
 from dynaq.plots.style import new_figure, plain
 from dynaq.problems.maze import MOVES, Maze
+from dynaq.solvers import Solution
 
 #: Arrows are too small to read in a maze with more cells than this along a side.
 MOST_ARROWS = 80
 WALL, GOAL = "#3b3b3b", "#ffffff"
 
 
-def plot_maze(results: Results) -> Figure:
-    """For each result, what its first run learned, on the layout that held at its end."""
+def plot_maze(results: Results | Solution) -> Figure:
+    """A solution, or what each result's first run learned, on the layout that held at its end."""
+    if isinstance(results, Solution):
+        return _plot_solution(results)
     named = labelled(results)
     mazes = [maze for result in named.values() if isinstance(maze := result.final_mdp(), Maze)]
     if not named or len(mazes) < len(named):
         raise InputError("A map needs results that were all learned on mazes.")
+    tables = {label: result.bonus_free_q[0] for label, result in named.items()}
+    return _panels("first run's values and greedy actions", mazes, tables)
+
+
+def _plot_solution(solution: Solution) -> Figure:
+    maze = solution.mdp
+    if not isinstance(maze, Maze):
+        raise InputError(f"A map needs a maze, and {maze.name} is not one.")
+    best = np.zeros(maze.shape, bool)
+    if solution.criterion == "discounted":
+        best[maze.table.pair_states(), maze.table.action] = solution.best_pairs()
+    else:  # Wandering ties with progress, so only the policy's own actions show the way.
+        best = np.arange(len(MOVES)) == np.atleast_2d(solution.policy.choices)[0][:, None]
+    values = solution.values[:, None]
+    q = np.where(best | maze.terminal[:, None], values, -np.inf)
+    horizon = f", with {solution.horizon:,} steps left" if solution.horizon else ""
+    return _panels(f"optimal values and actions{horizon}", [maze], {"": q})
+
+
+def _panels(subject: str, mazes: list[Maze], tables: dict[str, Floats]) -> Figure:
     height, width = mazes[0].grid.shape
-    columns = min(len(named), 2)
-    rows, side = -(-len(named) // columns), float(np.clip(0.16 * max(height, width), 5, 10))
-    title = f"{mazes[0].name}, gamma {mazes[0].gamma:g}: first run's values and greedy actions"
+    columns = min(len(tables), 2)
+    rows, side = -(-len(tables) // columns), float(np.clip(0.16 * max(height, width), 5, 10))
+    title = f"{mazes[0].name}, gamma {mazes[0].gamma:g}: {subject}"
     panel_height = side * float(np.clip(height / width, 0.25, 1.3))
     figure = new_figure(title, columns * side + 1.8, rows * (panel_height + 0.4) + 0.5)
-    tables = [result.bonus_free_q[0] for result in named.values()]
-    low, high = min(q.max(axis=1).min() for q in tables), max(q.max() for q in tables)
+    values = [q.max(axis=1) for q in tables.values()]
+    low, high = min(map(np.min, values)), max(map(np.max, values))
     scale = Normalize(low, high if high > low else low + 1)
-    for position, (label, maze, q) in enumerate(zip(named, mazes, tables, strict=True)):
+    for position, (maze, (label, q)) in enumerate(zip(mazes, tables.items(), strict=True)):
         axes = figure.add_subplot(rows, columns, position + 1, title=plain(label))
         image = draw_maze(axes, maze, q, scale)
     figure.colorbar(image, ax=figure.axes, label="value of the best action", shrink=0.8)

@@ -1,0 +1,178 @@
+"""`dynaq solve`."""
+
+import math
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from dynaq.cli import options
+from dynaq.cli.output import print_json, print_table, progress_bar, shown_label
+from dynaq.core.errors import InputError, whole
+
+if TYPE_CHECKING:
+    from dynaq.mdp.problem import Problem
+    from dynaq.solvers import Solution
+
+MOST_TIES_SHOWN = 6
+FACTS = "criterion", "horizon", "method", "iterations", "converged", "error_bound", "start_value"
+MEANINGS = {
+    "discounted": "Values are expected discounted returns.",
+    "total": "Values are expected total rewards.",
+    "finite-horizon": "Values and actions are for the first step; --json and --out give each step.",
+    "average": "The gain is the reward per step in the long run, whatever gamma is.",
+}
+
+
+def command(
+    source: options.Source,
+    gamma: options.Gamma = None,
+    start: options.Start = None,
+    terminal: options.Terminal = None,
+    method: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="auto, value-iteration, in-place, policy-iteration, modified-policy-iteration "
+            "or linear-program.",
+        ),
+    ] = "auto",
+    tol: Annotated[float, Option(help="The most by which any value may be wrong.")] = 1e-6,
+    horizon: Annotated[int | None, Option(help="Plan for just this many steps.")] = None,
+    criterion: Annotated[
+        str | None, Option(metavar="NAME", help="'average' for the reward per step.")
+    ] = None,
+    max_iterations: Annotated[
+        int | None, Option(help="Stop after this many rounds.  [default: no limit]")
+    ] = None,
+    columns: options.Columns = None,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    slip: options.Slip = None,
+    at: Annotated[
+        int | None, Option(metavar="STEPS", help="Solve a changing problem as it is by this step.")
+    ] = None,
+    problem_options: options.ProblemOptions = None,
+    rows: Annotated[int, Option(help="The most states to print in the table.")] = 50,
+    out: options.Out = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find the optimal values and policy of a known model.
+
+    With --out it writes solution.csv and, for a maze, maze.png.
+    """
+    from dynaq.solvers import solve
+    from dynaq.solvers.export import solution_rows
+
+    rows = whole("--rows", rows)
+    problem = options.load_problem(
+        source, problem_options, gamma=gamma, start=start, terminal=terminal, columns=columns,
+        sheet=sheet, decimal=decimal, slip=slip,
+    )  # fmt: skip
+    problem = _fixed(problem, at)
+    _make_folder(out, source)
+    with progress_bar(f"Solving {problem.name}") as progress:
+        solution = solve(
+            problem, tol, method=method, horizon=horizon, criterion=criterion,
+            max_iterations=max_iterations, progress=progress,
+        )  # fmt: skip
+    if out:  # First, since a reader such as `head` may close standard output.
+        _write_files(solution, out)
+    if as_json:
+        print_json(
+            {"problem": problem.name, "gamma": problem.gamma, "tol": tol}
+            | {fact: getattr(solution, fact) for fact in FACTS}
+            | {"states": list(solution_rows(solution))}
+        )
+    else:
+        shown = list(islice(solution_rows(solution), min(rows, len(problem.states))))
+        _print_report(solution, tol, shown)
+
+
+def _fixed(problem: "Problem", at: int | None) -> "Problem":
+    from dynaq.mdp.mdp import ChangingMDP
+
+    if not isinstance(problem, ChangingMDP):
+        if at is not None:
+            raise InputError(f"{problem.name} does not change over time, so it takes no --at.")
+        return problem
+    if at is None:
+        choices = " or ".join(f"--at {step}" for step in problem.phases)
+        raise InputError(f"{problem.name} changes over time. Choose a layout with {choices}.")
+    return problem.at(at)
+
+
+def _make_folder(out: Path | None, source: str) -> None:
+    options.make_folder(out)
+    if out and (out / "solution.csv").resolve() == Path(source).resolve():
+        raise InputError(f"--out {out} would write the solution over the model. Choose another.")
+
+
+def _print_report(solution: "Solution", tol: float, rows: list[dict[str, Any]]) -> None:
+    mdp = solution.mdp
+    decimals = min(max(math.ceil(-math.log10(tol)), 2), 15)
+
+    def fixed(value: float) -> str:
+        return f"{value:z,.{decimals}f}" if abs(value) < 1e15 else f"{value:.15g}"
+
+    horizon = f", horizon {solution.horizon:,}" if solution.horizon else ""
+    print(
+        f"{mdp.name}: {len(mdp.states):,} states, {len(mdp.actions):,} actions, "
+        f"gamma {mdp.gamma:.15g}{horizon}.\n"
+    )
+    numbers = ["gain", "bias"] if solution.criterion == "average" else ["value"]
+    if rows:
+        table = [
+            [shown_label(row["state"]), *_actions(row), *(fixed(row[name]) for name in numbers)]
+            for row in rows
+        ]
+        header = ["state", "action", "tied with", *numbers]
+        kept = [at for at in range(len(header)) if any(cells[at] for cells in table)]
+        print_table(
+            [header[at] for at in kept],
+            ([cells[at] for at in kept] for cells in table),
+            left=len(kept) - len(numbers),
+        )
+        if hidden := len(mdp.states) - len(rows):
+            print(f"... and {hidden:,} more. Raise --rows, or use --out or --json for all.")
+        print()
+    print(f"Start {numbers[0]}: {fixed(solution.start_value)}. {MEANINGS[solution.criterion]}")
+    rounds = f"{solution.iterations:,} iteration{'' if solution.iterations == 1 else 's'}"
+    print(f"Error bound: {_rounded_up(solution.error_bound)}, by {solution.method} in {rounds}.")
+    if not solution.converged:
+        print("NOT CONVERGED: --max-iterations stopped it, so these actions may not be the best.")
+    elif solution.error_bound > tol:
+        print(f"The tolerance {tol:g} is finer than 64-bit numbers allow for this problem.")
+
+
+def _actions(row: dict[str, Any]) -> tuple[str, str]:
+    if not row["best_actions"]:
+        return "(terminal)", ""
+    ties = [shown_label(each) for each in row["best_actions"] if each != row["action"]]
+    if len(ties) > MOST_TIES_SHOWN:
+        ties[MOST_TIES_SHOWN - 1 :] = [f"and {len(ties) - MOST_TIES_SHOWN + 1:,} more"]
+    return shown_label(row["action"]), ", ".join(ties)
+
+
+def _rounded_up(bound: float) -> str:
+    """Two digits that are still a bound."""
+    from decimal import ROUND_UP, Context
+
+    return f"{float(Context(2, ROUND_UP).create_decimal(repr(bound))):.2g}"
+
+
+def _write_files(solution: "Solution", folder: Path) -> None:
+    from dynaq.problems.maze import is_maze
+    from dynaq.solvers.export import write_solution
+
+    write_solution(solution, folder / "solution.csv")
+    written = "solution.csv"
+    if is_maze(solution.mdp):
+        from dynaq.plots.maze_map import plot_maze
+        from dynaq.plots.style import save_png
+
+        save_png(plot_maze(solution), folder / "maze.png")
+        written += ", maze.png"
+    print(f"Wrote {written} in {folder}", file=sys.stderr)
