@@ -1,0 +1,77 @@
+"""`dynaq fit`: advice from a log."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from dynaq.cli import options
+from dynaq.cli.output import print_json, print_table
+from dynaq.core.errors import InputError
+
+
+def command(
+    logs: Annotated[
+        list[Path],
+        Argument(metavar="LOG...", help="CSV, TSV, Parquet or xlsx. Several are fitted as one."),
+    ],
+    gamma: Annotated[float | None, Option(help="The discount, from 0 to 1.  [required]")] = None,
+    columns: options.Columns = None,
+    terminal: Annotated[
+        list[str] | None,
+        Option(metavar="STATE", help="Episodes end here. dead-ends: wherever nothing follows."),
+    ] = None,
+    deterministic: Annotated[
+        bool | None,
+        Option(
+            "--deterministic/--stochastic",
+            help="Whether an action always has the same outcome.  [default: the log decides]",
+        ),
+    ] = None,
+    method: Annotated[str, Option(help="safe, or plain to solve the count model.")] = "safe",
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    show: Annotated[int, Option(min=0, help="How many states to print.")] = 20,
+    out: options.Out = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Advise what to do in each state of a log, and say whether that beats what was done."""
+    from dynaq.offline.advice import fit
+    from dynaq.offline.reading import read_log
+    from dynaq.offline.study import DEAD_ENDS
+    from dynaq.offline.summary import HEADER, cells
+
+    if gamma is None:
+        raise InputError("A log needs its discount: give --gamma, from 0 to 1.")
+    options.make_folder(out)
+    for name in ("policy.csv", "report.html") if out else ():
+        if out and (out / name).resolve() in [path.resolve() for path in logs]:
+            raise InputError(f"--out would write over the log {out / name}. Use another folder.")
+    named = options.split_pairs(columns, "--column")
+    first, *others = (read_log(path, columns=named, sheet=sheet, decimal=decimal) for path in logs)
+    ends: Any = DEAD_ENDS if terminal == [DEAD_ENDS] else terminal
+    log = sum(others, first)
+    advice = fit(log, gamma, method=method, deterministic=deterministic, terminal=ends)
+    if as_json:
+        states = [
+            row._asdict() | {"policy": _listed(row.policy), "logged": _listed(row.logged)}
+            for row in advice.ranked()
+        ]
+        print_json(advice.summary() | {"advice": states})
+    else:
+        print(advice)
+        if show:
+            print()
+            print_table(HEADER, map(cells, islice(advice.ranked(), show)), left=3)
+            if (hidden := len(advice.policy) - show) > 0:
+                print(f"... and {hidden:,} more. --out DIR writes them all.")
+    if out:
+        advice.save(out)
+        print(f"Wrote policy.csv and report.html in {out}", file=sys.stderr)
+
+
+def _listed(chances: dict[Any, float]) -> list[dict[str, Any]]:
+    """JSON's keys are text, and labels need not be."""
+    return [{"action": action, "probability": chance} for action, chance in chances.items()]

@@ -1,0 +1,182 @@
+"""Counting a log: its distinct outcomes, and how often a set of its rows had each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import pyarrow
+from numpy.typing import NDArray
+
+from dynaq.core.arrays import Bools, Floats, Ints, frozen
+from dynaq.core.errors import InputError
+from dynaq.core.kernels import kernel
+from dynaq.offline.log import Log
+
+#: Outcomes keep their own rewards unless the log has more than this many. Then they keep the mean.
+MOST_REWARDS = 64
+
+
+@dataclass(frozen=True)
+class Layout:
+    """States own runs of tried pairs, and pairs own runs of seen outcomes, as in an MDP's table."""
+
+    first_pair: Ints  # (states + 1,)
+    pair_state: Ints  # (pairs,)
+    pair_action: Ints
+    first_outcome: Ints  # (pairs + 1,)
+    next_state: Ints  # (outcomes,)
+    terminated: Bools
+
+    @property
+    def n_states(self) -> int:
+        return len(self.first_pair) - 1
+
+    @cached_property
+    def acts(self) -> Bools:
+        """The states that have rows of their own."""
+        return np.diff(self.first_pair) > 0
+
+    @cached_property
+    def outcome_pair(self) -> Ints:
+        return np.arange(len(self.pair_state)).repeat(np.diff(self.first_outcome))
+
+    @cached_property
+    def outcome_state(self) -> Ints:
+        return self.pair_state[self.outcome_pair]
+
+    def by_pair(self, of_outcomes: Floats) -> Floats:
+        return np.add.reduceat(of_outcomes, self.first_outcome[:-1])
+
+    def by_state(self, of_pairs: Floats | Bools) -> Floats:
+        return sums(self.pair_state, of_pairs, self.n_states)
+
+    def best_pairs(self, scores: Floats) -> Ints:
+        """The first highest pair of each state that acts."""
+        firsts = self.first_pair[:-1][self.acts]
+        highest = np.zeros(self.n_states)
+        highest[self.acts] = np.maximum.reduceat(scores, firsts)
+        best = np.flatnonzero(scores == highest[self.pair_state])
+        return best[np.searchsorted(best, firsts)]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How often some rows of the log had each outcome, and what they were paid."""
+
+    layout: Layout
+    count: Floats  # (outcomes,)
+    reward: Floats  # The mean.
+    spread: Floats  # The variance of the reward.
+
+    @cached_property
+    def tries(self) -> Floats:
+        """Of each pair."""
+        return self.layout.by_pair(self.count)
+
+    @cached_property
+    def visits(self) -> Floats:
+        """Of each state."""
+        return self.layout.by_state(self.tries)
+
+    @cached_property
+    def behaviour(self) -> Floats:
+        """Each pair's share of its state's visits: the logged policy."""
+        return share(self.tries, self.visits[self.layout.pair_state])
+
+    @cached_property
+    def probability(self) -> Floats:
+        """Each outcome's share of its pair's tries: the count model."""
+        return share(self.count, self.tries[self.layout.outcome_pair])
+
+    def mean(self, of_outcomes: Floats) -> Floats:
+        """The mean for each pair."""
+        return self.layout.by_pair(self.probability * of_outcomes)
+
+    def pooled_variance(self, targets: Floats) -> tuple[float, Floats]:
+        """The variance of `targets` within a pair, over all pairs; and each one's squares."""
+        residuals = targets - self.mean(targets)[self.layout.outcome_pair]
+        squares = self.layout.by_pair(self.count * (residuals**2 + self.spread))
+        return squares.sum() / max(np.maximum(self.tries - 1, 0).sum(), 1), squares
+
+
+def sums(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
+    return np.bincount(groups, values, size).astype(float, copy=False)
+
+
+def share(part: Floats, whole: Floats) -> Floats:
+    """`part / whole`, and 0 where the whole is."""
+    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
+
+
+class Tally:
+    """The outcome of each row of a log whose next states are all known."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        digits: list[tuple[Any, int]] = [
+            (log.action, len(log.actions)),
+            (log.next_state, len(log.states)),
+        ]
+        digits.append((log.terminated, 2))
+        if len(np.unique(log.reward[:10_000])) <= MOST_REWARDS:
+            rewards, kinds = numbered(log.reward)
+            digits += [(kinds, len(rewards))] * (len(rewards) <= MOST_REWARDS)
+        if len(log.states) * prod(base for _, base in digits) >= 2**63:
+            raise InputError(f"{log.name} has too many states and actions to count. Group them.")
+        keys = log.state.astype(np.int64)
+        for digit, base in digits:
+            keys *= base
+            keys += digit
+        keys, self.outcome = numbered(keys)
+        shape = len(log.states), *(base for _, base in digits)
+        state, action, next_state, terminated, *_ = np.unravel_index(keys, shape)
+        first_outcome = np.flatnonzero(np.diff(state * shape[1] + action, prepend=-1, append=-1))
+        firsts = first_outcome[:-1]
+        self.layout = Layout(
+            np.searchsorted(state[firsts], np.arange(len(log.states) + 1)),
+            state[firsts],
+            action[firsts].astype(np.int32),
+            first_outcome,
+            next_state.astype(np.int32),
+            terminated.astype(bool),
+        )
+
+    def counts(self, rows: Bools | None = None) -> Counts:
+        """Of the marked rows, or of all."""
+        totals = np.zeros((len(self.layout.next_state), 4))
+        rows = np.ones(len(self.log), bool) if rows is None else rows
+        _add_up(self.outcome, frozen(self.log.reward.view()), rows, totals)
+        count, first, excess, squares = totals.T
+        mean = share(excess, count)
+        spread = np.maximum(share(squares, count) - mean**2, 0)
+        return Counts(self.layout, count.copy(), first + mean, spread)
+
+
+def numbered(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The distinct `values` in order, and the position of each. Hashing beats sorting them all."""
+    buffers = [None, pyarrow.py_buffer(np.ascontiguousarray(values))]
+    column = pyarrow.Array.from_buffers(
+        pyarrow.from_numpy_dtype(values.dtype), len(values), buffers
+    )
+    encoded = column.dictionary_encode()
+    found: Any
+    distinct, found = map(np.from_dlpack, (encoded.dictionary, encoded.indices))
+    order, rank = distinct.argsort(), np.empty(len(distinct), np.int32)
+    rank[order] = np.arange(len(order))
+    return distinct[order], rank.take(found)
+
+
+@kernel
+def _add_up(outcome: Ints, reward: Floats, rows: Bools, totals: Floats) -> None:
+    """Rewards are measured from an outcome's first, so that their squares lose no precision."""
+    for row in range(len(rows)):
+        if rows[row]:
+            total = totals[outcome[row]]
+            if total[0] == 0:
+                total[1] = reward[row]
+            excess = reward[row] - total[1]
+            total[0] += 1
+            total[2] += excess
+            total[3] += excess * excess

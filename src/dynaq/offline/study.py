@@ -1,0 +1,145 @@
+"""One log made ready for fitting: counted, with its dead ends valued and a part held out."""
+
+import dataclasses
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats, Ints
+from dynaq.core.errors import InputError
+from dynaq.mdp.builders import terminal_mask
+from dynaq.mdp.mdp import MDP
+from dynaq.mdp.table import Outcomes, build_table
+from dynaq.offline.chains import Futures, can_end
+from dynaq.offline.counts import Counts, Tally
+from dynaq.offline.gain import Evidence
+from dynaq.offline.log import UNKNOWN, Log
+
+HELD_OUT_SHARE = 0.2
+LEAST_PIECES = 100  # Episodes longer than this part of the log are held out in pieces.
+LEAST_STARTS = 10  # A log that never ends, and restarts less often, has no start worth the name.
+#: A log shows a deterministic world if this many pairs, repeated this often in all, never disagree.
+LEAST_REPEATED, LEAST_REPEATS = 10, 60
+#: As `terminal`, it declares that every state that nothing follows is terminal.
+DEAD_ENDS = "dead-ends"
+
+
+class Study:
+    def __init__(self, log: Log, gamma: float, terminal: Any) -> None:
+        self.gamma = gamma
+        known = log.next_state != UNKNOWN
+        if isinstance(terminal, str) and terminal == DEAD_ENDS and terminal not in log.states:
+            terminal = np.bincount(log.state, minlength=len(log.states)) == 0
+        self.declared = terminal_mask(terminal, log.states)
+        after_the_end = self.declared[log.state] if self.declared.any() else np.False_
+        self.cut_off = len(log) - int(np.count_nonzero(known))
+        self.after_the_end = int(np.count_nonzero(after_the_end & known))
+        if self.declared.any():
+            ends = log.terminated | (known & self.declared[log.next_state])
+            begins = log.begins | np.append(False, ends[:-1])
+            log = dataclasses.replace(log, terminated=ends, begins=begins)
+        self.log = log.select(known & ~after_the_end)
+        if not len(self.log):
+            raise InputError(f"{log.name} has no row that leads from a state to a known next one.")
+        self.tally = Tally(self.log)
+        self.layout, self.whole = self.tally.layout, self.tally.counts()
+        self.futures = self._futures()
+
+    def _futures(self) -> Futures:
+        layout, gamma = self.layout, self.gamma
+        dead = ~layout.terminated & ~layout.acts[layout.next_state]
+        if gamma == 1:
+            if not (layout.terminated | dead).any():
+                raise InputError(
+                    f"No episode of {self.log.name} ends, so its total reward has no limit. Use a "
+                    "gamma below 1, or say where episodes end with a done column or terminal."
+                )
+            leads_out = can_end(layout, np.ones_like(dead), layout.terminated | dead)
+            dead = ~layout.terminated & ~leads_out[layout.next_state]
+        # The worst that the log suggests: its lowest mean reward, at every step from then on.
+        steps = 1 / (1 - gamma) if gamma < 1 else self.log.lengths().max() + 1
+        worst = min(self.whole.mean(self.whole.reward).min(), 0) * steps
+        return Futures(layout, gamma, dead, float(worst))
+
+    @cached_property
+    def dead_ends(self) -> Ints:
+        return np.unique(self.layout.next_state[self.futures.dead])
+
+    @cached_property
+    def start(self) -> tuple[Floats, float]:
+        """Where the gain is measured from, and how many starts that was counted from."""
+        log = self.log
+        if log.episodes < LEAST_STARTS and not self.layout.terminated.any():
+            return self.whole.visits / len(log), np.inf
+        starts = np.bincount(log.state[log.begins], minlength=len(log.states))
+        return starts / log.episodes, log.episodes
+
+    @cached_property
+    def disagreeing(self) -> Ints:
+        """The pairs that have had more than one outcome."""
+        layout, whole = self.layout, self.whole
+        pair, first = layout.outcome_pair, layout.first_outcome[:-1][layout.outcome_pair]
+        rounding = 1e-9 * abs(whole.reward)
+        differs = (abs(whole.reward - whole.reward[first]) > rounding) | (
+            whole.spread > rounding**2
+        )
+        for column in (layout.next_state, layout.terminated):
+            differs |= column != column[first]
+        return np.unique(pair[differs])
+
+    @property
+    def repeats(self) -> int:
+        return len(self.log) - len(self.whole.tries)
+
+    def seems_deterministic(self) -> bool:
+        repeated = np.count_nonzero(self.whole.tries > 1)
+        enough = repeated >= LEAST_REPEATED and self.repeats >= LEAST_REPEATS
+        return bool(enough and not len(self.disagreeing))
+
+    @cached_property
+    def piece(self) -> Ints:
+        """Which episode each row is in, or which piece of a long one."""
+        log, longest = self.log, -(-len(self.log) // LEAST_PIECES)
+        cuts = log.steps() % longest == 0 if log.lengths().max() > longest else log.begins
+        return cuts.cumsum(dtype=np.int32) - 1
+
+    def evidence(self, *, hold_out: bool) -> Evidence:
+        rows: Bools | slice = slice(None)
+        training = held_out = self.whole
+        if hold_out:
+            rows = self.held_out
+            training, held_out = self.tally.counts(~self.held_out), self.tally.counts(self.held_out)
+        start, starts = self.start
+        of_rows = self.tally.outcome[rows], self.log.reward[rows], self.piece[rows]
+        return Evidence(self.whole, training, held_out, start, starts, *of_rows)
+
+    @cached_property
+    def held_out(self) -> Bools:
+        """The same for the same log. A state keeps its rows if training cannot do without them."""
+        layout, piece, pieces = self.layout, self.piece, int(self.piece[-1]) + 1
+        rows = (np.random.default_rng(0).permutation(pieces) < int(HELD_OUT_SHARE * pieces))[piece]
+        seen = np.zeros(len(layout.next_state), bool)
+        seen[self.tally.outcome[~rows]] = True
+        if self.gamma == 1:
+            served = can_end(layout, seen, ~self.futures.continues)
+        else:
+            served = np.bincount(layout.outcome_state, seen, layout.n_states) > 0
+        return rows if served[layout.acts].all() else rows & served[self.log.state]
+
+    def model(self, counts: Counts) -> MDP:
+        """The count model. Entering a dead end ends the episode, and pays the dead end's value."""
+        log, layout = self.log, self.layout
+        rows = Outcomes(
+            layout.outcome_state,
+            layout.pair_action[layout.outcome_pair],
+            layout.next_state,
+            counts.probability,
+            self.futures.paid(counts),
+            ~self.futures.continues,
+        )
+        if not counts.count.all():
+            rows = rows.select(counts.count > 0)
+        table = build_table(rows, log.states, log.actions, ~layout.acts)
+        options = {"start": self.start[0], "gamma": self.gamma, "name": log.name}
+        return MDP(table, log.states, log.actions, **options)

@@ -1,0 +1,61 @@
+"""The interval covers the true gain, and the verdict seldom errs."""
+
+import numpy as np
+import pytest
+from helpers import random_mdp
+
+import dynaq as dq
+from dynaq.offline import chains
+
+
+@pytest.mark.parametrize("episodes", [10, 100, 2000])
+def test_the_interval_covers_the_true_gain(episodes):
+    covered, gains = [], []
+    for seed in range(40):
+        world = random_mdp(seed % 4)
+        legal = {state: world.actions_in(state) for state in world.states if state != "end"}
+        logger = {state: dict.fromkeys(some, 1 / len(some)) for state, some in legal.items()}
+        advice = dq.fit(dq.record(world, logger, episodes=episodes, seed=seed), world.gamma)
+        value = dq.evaluate(world, {**logger, **advice.policy}).start_value
+        gains.append(value - dq.evaluate(world, logger).start_value)
+        covered.append(advice.gain_interval[0] <= gains[-1] <= advice.gain_interval[1])
+    assert np.mean(covered) >= 0.9
+    assert np.mean(gains) > 0
+
+
+def test_noise_is_seldom_called_better_though_the_count_model_always_claims_a_gain():
+    rows = [
+        (state, action, state + 1, 0.5, reward)
+        for state in range(4)
+        for action in range(3)
+        for reward in (-1, 1)
+    ]
+    world = dq.MDP.from_outcomes(rows, gamma=0.9, start=0, terminal=[4])
+    fits = [dq.fit(dq.record(world, episodes=200, seed=seed), 0.9) for seed in range(100)]
+    assert sum(advice.verdict == "better" for advice in fits) <= 5
+    assert abs(np.mean([advice.gain for advice in fits])) < 0.12  # Three standard errors.
+    claims = [dq.solve(advice.model).start_value - advice.logged_value for advice in fits[:20]]
+    assert np.mean(claims) > 0.2
+
+
+def test_rows_that_are_alike_within_an_episode_widen_the_interval():
+    def width(shared):
+        rng, rows = np.random.default_rng(0), []
+        for _ in range(500):
+            action, luck = rng.integers(2), rng.normal(size=1 if shared else 10).repeat(10)
+            luck = luck[:10] if shared else luck[::10]
+            rows += [(t, action, action + luck[t], t + 1, t == 9) for t in range(10)]
+        low, high = dq.fit(rows, 1).gain_interval
+        return high - low
+
+    assert width(shared=True) > 1.25 * width(shared=False)
+
+
+def test_large_chains_are_solved_as_exactly_as_small_ones(monkeypatch):
+    log = dq.record(random_mdp(5, states=40), episodes=3000)
+    factored = dq.fit(log, 0.8)
+    expected = factored.changes, factored.gain_interval
+    monkeypatch.setattr(chains, "MOST_FACTORED", 0)
+    iterated = dq.fit(log, 0.8)
+    assert iterated.changes == expected[0]
+    assert iterated.gain_interval == pytest.approx(expected[1], rel=1e-6)

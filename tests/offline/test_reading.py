@@ -1,0 +1,114 @@
+"""Logs as people keep them."""
+
+import pandas
+import polars
+import pytest
+
+import dynaq as dq
+
+ROWS = [("A", "x", 0.5, "B", False), ("B", "y", 1.0, "T", True), ("A", "y", -2.0, "T", True)]
+
+
+def rows_of(log):
+    names = ["state", "action", "reward", "next_state", "terminated"]
+    frame = log.to_frame()[names].astype(object)
+    return list(frame.where(frame.notna(), None).itertuples(index=False, name=None))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (path := tmp_path / "log.csv").write_text(text.replace(" ", "\n"))
+        return dq.read_log(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "s,a,r,sp,done A,x,0.5,B,0 B,y,1,T,1 A,y,-2,T,1",
+        "State,Action,NextState,Reward,Done A,x,B,0.5,no B,y,T,1,yes A,y,T,-2,YES",
+        "state;action;reward;next_state;terminated A;x;0,5;B;false B;y;1;T;true A;y;-2;T;true",
+        "episode,s,a,r,sp,done p,A,x,0.5,B,0 q,A,y,-2,T,1 p,B,y,1,T,1",
+        "episode,step,s,a,r,sp,done 2,0,A,y,-2,T,1 1,10,B,y,1,T,1 1,9,A,x,0.5,B,0",
+        "episode,s,a,r 1,A,x,0.5 2,A,y,-2 1,B,y,1 2,T,, 1,T,,",
+        "episode,s,a,r,done 1,A,x,0.5,0 1,B,y,1,1 1,T,,,1 2,A,y,-2,0 2,T,,,1",
+        "t,s,a,r 0,A,x,0.5 1,B,y,1 2,T,, 0,A,y,-2 1,T,,",
+    ],
+)
+def test_each_way_of_writing_a_log_reads_alike(read, text):
+    log = read(text)
+    assert rows_of(log) == ROWS
+    assert log.episodes == 2
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "xlsx", "parquet", "tsv"])
+def test_frames_and_other_files(tmp_path, kind):
+    source = frame = pandas.DataFrame(ROWS, columns=["s", "a", "r", "sp", "done"])
+    if kind == "polars":
+        source = polars.from_pandas(frame)
+    elif kind == "xlsx":
+        frame.to_excel(source := tmp_path / "log.xlsx", index=False)
+    elif kind != "pandas":
+        dq.read_log(frame).write(source := tmp_path / f"log.{kind}")
+    assert rows_of(dq.read_log(source)) == ROWS
+
+
+def test_labels_stay_as_typed(read):
+    log = read("s,a,r,sp 007,x,1,7 7,x,1,NA NA,x,1,None None,x,1,007")
+    assert list(dq.fit(log, 0.9).policy) == ["007", "7", "NA", "None"]
+
+
+def test_states_of_several_columns_with_other_names(read):
+    columns = {"state": ["x", "y"], "action": "move", "reward": "profit", "episode": "who"}
+    log = read("who,x,y,move,profit,remark a,0,0,up,0,- a,0,1,up,3,-", columns=columns)
+    assert dq.solve(dq.fit(log, 0.5).model).value((0, 0)) == pytest.approx(1.5)
+    assert "Columns not read: remark." in log.notes
+
+
+def test_without_next_states_an_episode_terminates_unless_it_says_otherwise(read):
+    ended = read("episode,s,a,r 1,A,x,0 1,B,x,1")
+    assert rows_of(ended) == [("A", "x", 0, "B", False), ("B", "x", 1, "B", True)]
+    assert "taken to terminate" in ended.notes[0]
+    for flags in ("done 1,A,x,0,0 1,B,x,1,0", "truncated 1,A,x,0,0 1,B,x,1,1"):
+        cut = read(f"episode,s,a,r,{flags}")
+        assert rows_of(cut) == [("A", "x", 0, "B", False), ("B", "x", 1, None, False)]
+        assert "Not counted: 1 row whose next state" in str(dq.fit(cut, 0.9))
+
+
+def test_a_skipped_step_is_not_read_as_a_transition(read):
+    log = read("episode,step,s,a,r " + " ".join(f"1,{t},s{t},x,0" for t in (0, 1, 2, 3, 4, 5, 8)))
+    assert [row[3] for row in rows_of(log)] == ["s1", "s2", "s3", "s4", "s5", None, "s8"]
+
+
+def test_truncation_bootstraps_even_where_done_means_either_ending(read):
+    body = " A,x,1,A,1,1 A,y,0,T,1,0"
+    assert read("s,a,r,sp,done,truncated" + body).terminated.tolist() == [False, True]
+    assert read("s,a,r,sp,terminated,truncated" + body).terminated.tolist() == [True, True]
+
+
+def test_without_episodes_a_jump_begins_one(read):
+    assert read("s,a,r,sp 1,x,0,2 2,x,0,3 1,x,0,2").begins.tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("s,a,r,sp A,x,1,B B,x,,A", "line 3: the r"),
+        ("s,a,r,sp A,x,1,B B,x,much,A", "line 3: the r"),
+        ("s,a,r,sp A,x,1,B B,,1,A", "line 3: the a"),
+        ("s,a,r,sp A,x,1,B B,x,1,", "line 3: the next state is missing"),
+        ("s,a,r,sp,done A,x,1,B,0 B,x,1,A,maybe", "line 3: the done"),
+        ("episode,s,a,r 2,A,x,1 1,B,,1 1,A,x,1", "line 3: the action is missing"),
+        ("episode,s,a,r 1,A,x,1 1,B,x,", "line 3: the reward is missing"),
+        ("episode,s,a,r 1,A,x,1 1,B,, 1,A,x,1", "line 3: the action is missing"),
+        ("episode,step,s,a,r 1,0,A,x,1 2,0,A,x,1 1,0,B,x,1", "line 4: .* same step"),
+        ("patient,s,a,r 1,A,x,1 2,B,x,1", "neither a next state nor an episode"),
+        ("s,a,sp A,x,B", "no reward column"),
+        ("s,a,r,sp", "no rows"),
+    ],
+)
+def test_faults_are_refused_with_their_line(read, text, message):
+    with pytest.raises(dq.InputError, match=message):
+        read(text)
