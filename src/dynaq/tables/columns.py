@@ -85,7 +85,7 @@ def converted(column: Any, convert: Callable[[Any], NDArray[Any]], dtype: type) 
     result: NDArray[Any] = np.empty(len(column), dtype)
 
     def fill(first: int) -> None:
-        result[first : first + SLICE_ROWS] = convert(column.slice(first, SLICE_ROWS))
+        result[first : first + SLICE_ROWS] = convert(column[first : first + SLICE_ROWS])
 
     in_parallel(fill, range(0, len(column), SLICE_ROWS))
     return result
@@ -126,7 +126,7 @@ def _blank_cells(column: Column) -> Bools:
     if isinstance(column, Coded):
         return column.spread(list(map(is_blank, column.values)), bool)
     if is_text(column) and not column.null_count:
-        empty = as_numpy(pc.binary_length(column)) == 0
+        empty = converted(column, lambda cells: as_numpy(pc.binary_length(cells)) == 0, bool)
         spaced = may_hold(column, b" ", b"\t", b"\xa0")
         return empty | as_numpy(pc.utf8_is_space(column)) if spaced else empty
     return as_numpy(column.is_null(nan_is_null=True))

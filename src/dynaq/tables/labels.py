@@ -77,17 +77,21 @@ def combined(parts: Sequence[Labelled]) -> Labelled:
 def _ranked(columns: list[Ints]) -> tuple[Ints, list[Ints]]:
     """The distinct integers in ascending order, and each column as positions among them."""
     low, high = min(int(each.min()) for each in columns), max(int(each.max()) for each in columns)
-    if high - low > 4 * len(columns[0]):
+    if high - low > min(4 * len(columns[0]), 2**30):
         distinct, codes = np.unique(np.concatenate(columns), return_inverse=True)
         return distinct, np.split(codes.astype(np.int32), len(columns))
-    offsets = [each - np.int64(low) if low else each for each in columns]
     present = np.zeros(high - low + 1, bool)
-    for each in offsets:
-        present[each] = True
-    if present.all():
-        return np.arange(len(present)) + low, [np.asarray(each, np.int32) for each in offsets]
-    rank = present.cumsum(dtype=np.int32) - 1
-    return np.flatnonzero(present) + low, [rank[each] for each in offsets]
+
+    def offsets(numbers: Ints) -> Ints:
+        shifted = np.subtract(numbers, low, dtype=np.int64)
+        present[shifted] = True
+        return shifted
+
+    codes = [converted(each, offsets, np.int32) for each in columns]
+    if not present.all():
+        rank = present.cumsum(dtype=np.int32) - 1
+        codes = [converted(each, rank.take, np.int32) for each in codes]
+    return np.flatnonzero(present) + low, codes
 
 
 def _integers(column: Column, typed_by_hand: bool) -> Ints | None:
