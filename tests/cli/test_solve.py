@@ -5,7 +5,6 @@ import re
 import pytest
 
 import dynaq as dq
-from dynaq.solvers.export import write_solution
 
 MODEL = """state,action,next_state,probability,reward
 =A1,wait,=A1,1,-1
@@ -57,7 +56,7 @@ def test_json_and_csv_agree_with_the_values_worked_by_hand(cli, model, tmp_path)
 def test_a_horizon_gives_a_policy_for_each_step(cli, model, tmp_path):
     rows = solved(cli, model, *OPTIONS, "--horizon", 2)["states"]
     assert [(row["step"], row["action"]) for row in rows[::3]] == [(0, "go"), (1, "wait")]
-    write_solution(dq.solve(dq.load(model, 0.9, terminal="end"), horizon=2), tmp_path / "s.csv")
+    dq.solve(dq.load(model, 0.9, terminal="end"), horizon=2).to_csv(tmp_path / "s.csv")
     assert (tmp_path / "s.csv").read_text().splitlines()[4].startswith("1,'=A1,-1.0,wait,wait,")
 
 

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dynaq.core.archive import PathLike
 from dynaq.core.arrays import Bools, Floats, frozen, require_memory
 from dynaq.core.errors import InputError, whole
 from dynaq.mdp.dynamics import Dynamics, expected
 from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
 from dynaq.mdp.policy import Policy, PolicyByStep
+from dynaq.solvers.export import write_solution
 
 
 class Round(NamedTuple):
@@ -152,6 +154,10 @@ class Solution(Evaluation):
     def best_pairs(self, step: int = 0) -> Bools:
         """`best_actions` for all states at once, as a flag for each pair of the MDP's table."""
         return self._best_pairs(self._step(step))
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write each state's value and best actions; with a horizon, for each step."""
+        write_solution(self, path)
 
     @cached_property
     def _best_pairs(self) -> Callable[[int], Bools]:
