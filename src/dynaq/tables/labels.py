@@ -78,8 +78,8 @@ def _ranked(columns: list[Ints]) -> tuple[Ints, list[Ints]]:
     """The distinct integers in ascending order, and each column as positions among them."""
     low, high = min(int(each.min()) for each in columns), max(int(each.max()) for each in columns)
     if high - low > min(4 * len(columns[0]), 2**30):
-        distinct, codes = np.unique(np.concatenate(columns), return_inverse=True)
-        return distinct, np.split(codes.astype(np.int32), len(columns))
+        distinct, ranks = np.unique(np.concatenate(columns), return_inverse=True)
+        return distinct, np.split(ranks.astype(np.int32), len(columns))
     present = np.zeros(high - low + 1, bool)
 
     def offsets(numbers: Ints) -> Ints:
