@@ -93,8 +93,10 @@ def test_files_as_people_save_them(saved, text):
         ("s;a;sp;r\nA;x;B;0,5\nA;x;B;0.5\nA;x;B;1,250\n", "line 4.*may be 1250 or"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ((CLEAN + "é,x,B,1\n").encode("latin-1"), "line 4 is not UTF-8"),
+        ((CLEAN + "By Müller\n").encode("latin-1"), "line 4 is not UTF-8"),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_faults_are_named_with_their_line(saved, text, message):
     with pytest.raises(InputError, match=message):
         rows_of(saved(text))
@@ -209,6 +211,7 @@ def test_frames_keep_their_types():
     assert labels([2, 1], [3.0, np.nan]) == [1, 2, 3]
     assert labels([2, 1], [1, "end"]) == [2, 1, "end"]
     assert labels([(0, "a"), (1, "a")], [(1, "a"), None]) == [(0, "a"), (1, "a")]
+    assert labels([(0, [1])] * 2, [(0, (1,))] * 2) == [(0, (1,))]
     for make in (pd.DataFrame, pl.DataFrame):
         assert labels([[0, 1], [1, 1]], [[1, 1], [0, 1]], make) == [(0, 1), (1, 1)]
 

@@ -70,7 +70,7 @@ def _hashable(cell: Any) -> Any:
         cell = list(cell.values())
     if isinstance(cell, set):
         return frozenset(cell)
-    return tuple(map(_hashable, cell)) if isinstance(cell, list) else cell
+    return tuple(map(_hashable, cell)) if isinstance(cell, list | tuple) else cell
 
 
 def as_numpy(column: Any) -> NDArray[Any]:

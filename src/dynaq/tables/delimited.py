@@ -4,10 +4,13 @@ Guessing the layout from the shape of the rows would take a short header and the
 a title, and drop them. The slower `csv` module reads only the top, and finds the line of a fault.
 """
 
+import codecs
 import csv
 import io
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -75,8 +78,11 @@ class DelimitedFile:
         if columns is None or _span_lines(columns):
             self._rows_are_lines = False
             try:
+                with self._opened() as stream:  # Arrow's callback cannot report bad bytes.
+                    stream.read(self.offset)
+                    deque(codecs.iterdecode(iter(partial(stream.read, 2**20), b""), "utf-8"), 0)
                 columns = self._columns(line_by_line=False)
-            except pa.ArrowInvalid as error:
+            except (pa.ArrowInvalid, UnicodeDecodeError) as error:
                 self._refuse(str(error))
             if _span_lines(columns):
                 self._check_rows()
