@@ -53,6 +53,11 @@ def command(
     slip: options.Slip = None,
     changes: options.Changes = None,
     max_episode_steps: Annotated[int | None, Option(help="Truncate longer episodes.")] = None,
+    start: options.Start = None,
+    terminal: options.Terminal = None,
+    columns: options.Columns = None,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
     problem_options: options.ProblemOptions = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
@@ -79,6 +84,11 @@ def command(
         gamma=gamma,
         slip=slip,
         max_episode_steps=max_episode_steps,
+        start=start,
+        terminal=terminal,
+        columns=columns,
+        sheet=sheet,
+        decimal=decimal,
     )
     chosen = [settled(each, problem) for each in chosen]
     options.make_folder(out)
@@ -110,19 +120,23 @@ def _print_report(named: dict[str, "Result"], rows: list[dict[str, Any]]) -> Non
 
     first = next(iter(named.values()))
     problem, budget = first.problem, first.budget
+    states, actions = problem.shape
     print(
-        f"{problem.name}: {len(problem.states):,} states, {len(problem.actions):,} actions, "
+        f"{problem.name}: {states:,} states, {actions:,} actions, "
         f"gamma {problem.gamma:g}. {first.runs:,} {'run' if first.runs == 1 else 'runs'} of "
         f"{budget.size:,} {budget.unit}, seed {first.seed}.\n"
     )
     header = ["agent", "reward", "95% interval", "real steps", "updates", "greedy value", "optimum"]
-    print_table(header, map(_cells, rows))
+    header += ["value error"] * any("value_error" in row for row in rows)
+    print_table(header, (_cells(row)[: len(header)] for row in rows))
     print("\nMeans over runs. Reward is the total earned while learning.")
-    if "unscored" in rows[0]:
-        print(f"No exact values. {rows[0]['unscored']}")
-    else:
+    for reason in dict.fromkeys(row["unscored"] for row in rows if "unscored" in row):
+        print(f"No exact values. {reason}")
+    if any(row["optimal_value"] is not None for row in rows):
         layout = ", on the final layout" if isinstance(problem, ChangingMDP) else ""
         print(f"Values are exact and discounted, from the start{layout}.")
+    if "value error" in header:
+        print("Value error is the root mean square over states, against the policy's exact values.")
     for result in named.values():
         print(f"  {result.settings}")
     if first.checkpoints:
@@ -148,6 +162,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
         f"{row['updates']:,.0f}",
         shown(greedy and greedy["mean"]),
         shown(row["optimal_value"]),
+        shown(row.get("value_error", {}).get("mean")),
     ]
 
 
@@ -159,9 +174,10 @@ def _write_files(named: dict[str, "Result"], folder: Path) -> None:
     from dynaq.problems.maze import is_maze
 
     write_curves(named, folder / "curves.csv")
-    pictures = {"curves.png": plot_curves}
-    if is_maze(next(iter(named.values())).problem):
-        pictures["maze.png"] = plot_maze
-    for name, plot in pictures.items():
-        save_png(plot(named), folder / name)
+    pictures = {"curves.png": plot_curves(named)}
+    mapped = {label: result for label, result in named.items() if result.settings.has_q}
+    if mapped and is_maze(next(iter(mapped.values())).problem):
+        pictures["maze.png"] = plot_maze(mapped)
+    for name, picture in pictures.items():
+        save_png(picture, folder / name)
     print(f"Wrote {', '.join(['curves.csv', *pictures])} in {folder}", file=sys.stderr)

@@ -12,7 +12,6 @@ from dynaq.mdp.graph import can_end
 from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.problem import Problem
 
-MOST_CURVE_POINTS = 1000
 WAYS_OUT = "Give a budget in steps, or truncate episodes with max_episode_steps."
 
 
@@ -21,6 +20,7 @@ class Budget(NamedTuple):
 
     steps: int | None
     episodes: int | None
+    most_points: int = 1000  # Of a curve over steps.
 
     @property
     def size(self) -> int:
@@ -33,7 +33,7 @@ class Budget(NamedTuple):
     @property
     def mark_every(self) -> int:
         """The steps between the points of a curve: a round number, so round steps have points."""
-        return _round_up(self.steps / MOST_CURVE_POINTS) if self.steps else NEVER
+        return _round_up(self.steps / self.most_points) if self.steps else NEVER
 
     @property
     def curve_steps(self) -> Ints:

@@ -5,22 +5,24 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dynaq.agents.settings import AgentSettings, Learner
+from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Floats, Ints, require_memory
 from dynaq.core.errors import InputError, whole
 from dynaq.experiments.budget import Budget
-from dynaq.experiments.scoring import Scorer
+from dynaq.experiments.cell import Cell
 from dynaq.mdp.policy import NO_ACTION, reported_values
-from dynaq.mdp.problem import Problem
 
 MOST_CHECKPOINTS = 1_000_000
 #: Copies of small tables are scored together, since NumPy's cost there is per call.
 BATCH_CELLS = 2**17
 
 
-def checkpoint_times(checkpoints: Any, budget: Budget) -> Ints:
+def checkpoint_times(checkpoints: Any, budget: Budget) -> Ints | None:
     """A list as it is, in order, and a count as even steps up to the end of the budget."""
+    if checkpoints is None:
+        return None
     if isinstance(checkpoints, Iterable) and not isinstance(checkpoints, str):
         name = f"A checkpoint, in {budget.unit},"
         if times := {whole(name, time, 0, budget.size) for time in checkpoints}:
@@ -44,16 +46,16 @@ class Checkpoints:
         optimal values or, for an agent that predicts a policy, that policy's.
     """
 
-    def __init__(self, problem: Problem, settings: AgentSettings, at: Ints, runs: int) -> None:
-        self.at, self._problem, self._settings = at, problem, settings
+    def __init__(self, cell: Cell, at: Ints, runs: int) -> None:
+        problem, settings, scorer = cell.problem, cell.settings, cell.scorer
+        self.at, self._problem, self._settings, self._scorer = at, problem, settings, scorer
+        self._until_value = cell.until_value
+        if cell.until_value is not None:
+            self._require_q()
         try:
-            self._scorer = scorer = Scorer(problem)
-            policy = settings.predicted_policy(problem)
-            truths = [scorer.exact_values(phase, policy) for phase in range(len(scorer.mdps))]
+            self._truths = scorer.truths(settings.predicted_policy(problem))
         except InputError as reason:
             raise InputError(f"Checkpoints need exact values to score against. {reason}") from None
-        self._truths = np.array(truths)
-        self._counted = ~np.array([mdp.terminal for mdp in scorer.mdps])
         states, actions = problem.shape if settings.has_q else (0, 1)
         choice_type = np.min_scalar_type(-actions)
         require_memory(
@@ -69,14 +71,25 @@ class Checkpoints:
     @cached_property
     def greedy_values(self) -> Floats:
         """The exact value, from the start, of the greedy policy. Computed when first read."""
-        if not self._settings.has_q:
-            raise InputError(f"{self._settings.name} keeps no action values to be greedy in.")
-        return self._scorer.policy_values(self._choices, self.steps)
+        return self.greedy_values_of(len(self.steps))
+
+    def greedy_values_of(self, runs: int) -> Floats:
+        """`greedy_values` for the first `runs` alone."""
+        self._require_q()
+        return self._scorer.policy_values(self._choices[:runs], self.steps[:runs])
 
     @cached_property
     def optimal_values(self) -> Floats:
         """The most that any policy is worth there, which varies only in a changing world."""
         return self._scorer.optimal_values(self.steps)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """All that runs write."""
+        return {"clocks": self._clocks, "errors": self.value_error, "choices": self._choices}
+
+    def _require_q(self) -> None:
+        if not self._settings.has_q:
+            raise InputError(f"{self._settings.name} keeps no action values to be greedy in.")
 
     def _score(self, run: int, span: slice, tables: Floats, values: Floats | None) -> None:
         problem = self._problem
@@ -86,11 +99,8 @@ class Checkpoints:
             values = q.max(axis=2) if values is None else values
         if values is None:
             raise InputError(f"{self._settings.name} keeps no values for checkpoints to score.")
-        phases = self._scorer.phase(self.steps[run, span])
-        counted = self._counted[phases]
-        with np.errstate(over="ignore", invalid="ignore"):  # An agent's values may diverge.
-            squares = np.where(counted, values - self._truths[phases], 0) ** 2
-            self.value_error[run, span] = np.sqrt(squares.sum(axis=1) / counted.sum(axis=1))
+        steps = self.steps[run, span]
+        self.value_error[run, span] = self._scorer.value_errors(values, steps, self._truths)
 
 
 class Recorder:
@@ -100,10 +110,14 @@ class Recorder:
         self._checkpoints, self._settings = checkpoints, checkpoints._settings
         states, actions = checkpoints._problem.shape
         self._size = min(len(checkpoints.at), max(1, BATCH_CELLS // (states * actions)))
+        if checkpoints._until_value is not None:
+            self._size = 1
+        self._judged: tuple[object, bool] = None, False
         self._tables = np.zeros((self._size, states, actions if self._settings.has_q else 0))
         self._values = np.zeros((self._size, states))
 
-    def record(self, run: int, point: int, learner: Learner, clock: Ints) -> None:
+    def record(self, run: int, point: int, learner: Learner, clock: Ints) -> bool:
+        """Returns whether the run has reached its `until_value`, and should end."""
         checkpoints, slot = self._checkpoints, point % self._size
         checkpoints._clocks[run, point] = clock
         if self._settings.has_q:
@@ -116,3 +130,17 @@ class Recorder:
             checkpoints._score(
                 run, slice(point - slot, point + 1), self._tables[: slot + 1], copies
             )
+        if checkpoints._until_value is None or not self._reaches(
+            checkpoints._until_value, run, point
+        ):
+            return False
+        for array in checkpoints.arrays().values():
+            array[run, point + 1 :] = array[run, point]
+        return True
+
+    def _reaches(self, value: float, run: int, point: int) -> bool:
+        checkpoints, scorer = self._checkpoints, self._checkpoints._scorer
+        choices, steps = checkpoints._choices[run, point], checkpoints.steps[run, point : point + 1]
+        if (policy := (scorer.phase(steps[0]), choices.tobytes())) != self._judged[0]:
+            self._judged = policy, scorer.policy_values(choices, steps)[0] >= value
+        return self._judged[1]

@@ -1,23 +1,20 @@
 """`learn`: many independent runs of one agent, on all cores."""
 
-import os
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from dynaq.agents.settings import settled
-from dynaq.core.arrays import counters
-from dynaq.core.errors import whole
-from dynaq.core.pool import USED
+from dynaq.core.errors import InputError, number, whole
+from dynaq.experiments.batches import Batch, Recipe
 from dynaq.experiments.budget import budget_for
+from dynaq.experiments.cell import Cell
+from dynaq.experiments.checkpoints import checkpoint_times
 from dynaq.experiments.result import Result
-from dynaq.experiments.runner import Runner
+from dynaq.experiments.scheduling import Scheduler, ticking, worker_count
+from dynaq.experiments.scoring import Scorer
 from dynaq.problems.loading import load
 
 Progress = Callable[[float], object]
-TICK_SECONDS = 0.1
 
 
 def learn(
@@ -31,6 +28,7 @@ def learn(
     workers: int | None = None,
     keep_q: bool = True,
     checkpoints: int | Iterable[int] | None = None,
+    until_value: float | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Let an agent learn a problem from scratch, `runs` times.
@@ -46,12 +44,16 @@ def learn(
     steps, episodes
         The budget of each run. With neither, a number of steps is chosen by the problem's size.
     workers
-        The number of threads; all cores by default. A stepped env runs in the calling thread.
+        The number of threads or, for an env that is stepped in Python, of processes. All cores by
+        default.
     keep_q
         False keeps the values of the first run only, and just the greedy policy of the others.
     checkpoints
         When to score the values and the greedy policy against the true MDP: a count of even steps,
         or a list, in the budget's unit. See `result.checkpoints`. The runs stay the same.
+    until_value
+        Ends a run at the first checkpoint where its greedy policy is worth at least this. Later
+        checkpoints and cumulative curves keep their last values, and later episodes are 0.
     progress
         Called ten times a second, from another thread, with the share of the work that is done.
 
@@ -61,51 +63,27 @@ def learn(
     """
     problem = load(problem)
     runs, seed = whole("runs", runs, 1), whole("seed", seed, 0, 2**128)
-    workers = available_cores() if workers is None else whole("workers", workers, 1)
-    settings = settled(settings, problem)
+    workers, settings = worker_count(workers), settled(settings, problem)
     budget = budget_for(problem, steps, episodes)
-    result = Result(problem, settings, budget, runs, seed, keep_q, checkpoints)
+    if until_value is not None:
+        until_value = number("until_value", until_value)
+        if checkpoints is None:
+            raise InputError("until_value is tested at checkpoints, so give those as well.")
+    times = checkpoint_times(checkpoints, budget)
+    cell = Cell(Scorer(problem), settings, budget, seed, times, until_value)
+    recipe = Recipe("q" if keep_q else "policy", Result.rows)
+    result = Result(cell, range(runs), recipe.keep)
 
-    stop, queue = counters(2), iter(range(runs))
-    runners = [Runner(result, stop) for _ in range(1 if problem.holds_gil else min(workers, runs))]
-    with _reporting(progress, lambda: sum(runner.runs_done for runner in runners) / runs):
-        if problem.holds_gil:
-            runners[0].work(queue)
-            return result
-        # Even one worker gets a thread: compiled code cannot hear Ctrl-C, but a waiting caller can.
-        threads = ThreadPoolExecutor(len(runners))
-        try:
-            pending = {threads.submit(runner.work, queue) for runner in runners}
-            while pending:
-                done, pending = wait(pending, TICK_SECONDS, FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-        finally:
-            stop[USED] = 1
-            threads.shutdown(wait=False)
+    def collect(batches: list[tuple[Cell, Batch]]) -> None:
+        for _, batch in batches:
+            if batch.error:
+                raise batch.error
+            result.absorb(batch.runs.start, batch.rows)
+
+    scheduler = Scheduler([(cell, range(runs))], recipe, workers, into=result)
+    with ticking(progress and (lambda: progress(scheduler.share_done()))):
+        scheduler.run(collect)
+    cell.interact = None  # So that the result can be pickled.
+    if progress:
+        progress(1.0)
     return result
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def _reporting(progress: Progress | None, share_done: Callable[[], float]) -> Iterator[None]:
-    if progress is None:
-        yield
-        return
-    finished = threading.Event()
-
-    def tick() -> None:
-        while not finished.wait(TICK_SECONDS):
-            progress(share_done())
-
-    ticker = threading.Thread(target=tick, daemon=True)
-    ticker.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        ticker.join()
-    progress(1.0)

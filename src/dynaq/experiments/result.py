@@ -1,24 +1,29 @@
 """What many runs of one agent produced."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dynaq.agents.settings import AgentSettings, Learner
+from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Floats, Ints, require_memory
 from dynaq.core.errors import InputError
-from dynaq.experiments.budget import Budget
-from dynaq.experiments.checkpoints import Checkpoints, checkpoint_times
-from dynaq.experiments.scoring import Scorer
+from dynaq.experiments.cell import Cell
+from dynaq.experiments.checkpoints import Checkpoints
 from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.policy import Policy, greedy_policy, reported_values
-from dynaq.mdp.problem import Problem
 from dynaq.solvers import as_mdp
 from dynaq.values import Context
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+#: What is kept of each run besides its scores and curves: its values, its policy, or neither.
+Keep = Literal["q", "policy", "scores"]
+Rows = dict[str, NDArray[Any]]
+
+_ESTIMATE = "estimate of "
 
 
 class Result:
@@ -41,24 +46,16 @@ class Result:
         The `Checkpoints`, if any were asked for.
     """
 
-    def __init__(
-        self,
-        problem: Problem,
-        settings: AgentSettings,
-        budget: Budget,
-        runs: int,
-        seed: int,
-        keep_q: bool,
-        checkpoints: Any = None,
-    ) -> None:
-        self.problem, self.settings, self.budget = problem, settings, budget
-        self.runs, self.seed = runs, seed
+    def __init__(self, cell: Cell, numbers: range, keep: Keep) -> None:
+        problem, settings, budget, runs = cell.problem, cell.settings, cell.budget, len(numbers)
+        self.cell, self.problem, self.settings, self.budget = cell, problem, settings, budget
+        self.runs, self.first_run, self.seed, self._keep = runs, numbers.start, cell.seed, keep
         self.curve_steps = budget.curve_steps
-        states, actions = problem.shape if settings.has_q else (0, 1)
+        states, actions = problem.shape if settings.has_q and keep != "scores" else (0, 1)
         episodes, points, tables = (
             budget.episodes or 0,
             len(self.curve_steps),
-            runs if keep_q else 1,
+            runs if keep == "q" else 1,
         )
         choice_type = np.min_scalar_type(-actions)
         require_memory(
@@ -78,10 +75,8 @@ class Result:
         self.bonus_free_q = np.zeros(self.q.shape) if settings.has_bonus else self.q
         self._choices = np.zeros((runs, states), choice_type)
         self.estimates: dict[str, Floats] = {}
-        self.checkpoints = None
-        if checkpoints is not None:
-            times = checkpoint_times(checkpoints, budget)
-            self.checkpoints = Checkpoints(problem, settings, times, runs)
+        times = cell.checkpoints
+        self.checkpoints = None if times is None else Checkpoints(cell, times, runs)
 
     def curves_of(self, run: int) -> tuple[Ints, Floats, Floats, Ints]:
         """The rows that a run writes as it goes."""
@@ -95,10 +90,10 @@ class Result:
     def record(self, run: int, learner: Learner, context: Context) -> None:
         """Keep what a finished run learned."""
         self._clocks[run] = context.clock
+        if self._keep == "scores":
+            return
         for name, estimate in self.settings.estimates(learner).items():
-            if name not in self.estimates:
-                self.estimates.setdefault(name, np.zeros((self.runs, *np.shape(estimate))))
-            self.estimates[name][run] = estimate
+            self._estimate(name, np.shape(estimate))[run] = estimate
         if not self.settings.has_q:
             return
         legal, terminal = self.problem.known_legal(context.legal), self.problem.terminal
@@ -108,6 +103,30 @@ class Result:
             self.bonus_free_q[run] = bonus_free
             if self.settings.has_bonus:
                 self.q[run] = reported_values(self.settings.q(learner), legal, terminal)
+
+    def rows(self, count: int) -> Rows:
+        """All that the first `count` runs wrote, for another result to `absorb`."""
+        estimates = {_ESTIMATE + name: array for name, array in self.estimates.items()}
+        return {name: array[:count] for name, array in (self._arrays() | estimates).items()}
+
+    def absorb(self, first_run: int, rows: Rows) -> None:
+        arrays = self._arrays()
+        for name, given in rows.items():
+            if name.startswith(_ESTIMATE):
+                arrays[name] = self._estimate(name.removeprefix(_ESTIMATE), given.shape[1:])
+            room = arrays[name][first_run : first_run + len(given)]
+            room[:] = given[: len(room)]
+
+    def _arrays(self) -> Rows:
+        names = "total_reward", "_clocks", "_choices", "q", "bonus_free_q"
+        curves = "episode_steps", "episode_returns", "cumulative_reward", "cumulative_episodes"
+        own = {name: getattr(self, name) for name in names + curves}
+        return own | (self.checkpoints.arrays() if self.checkpoints else {})
+
+    def _estimate(self, name: str, shape: tuple[int, ...]) -> Floats:
+        if name not in self.estimates:  # Another thread may get there first.
+            self.estimates.setdefault(name, np.zeros((self.runs, *shape)))
+        return self.estimates[name]
 
     @property
     def values(self) -> Floats:
@@ -135,12 +154,12 @@ class Result:
     def greedy_values(self) -> Floats:
         """(runs,): the exact discounted value, from the start, of each run's greedy policy."""
         self.policy_of(0)  # Refuses an agent that has none.
-        return Scorer(self.problem).policy_values(self._choices, self.steps)
+        return self.cell.scorer.policy_values(self._choices, self.steps)
 
     @cached_property
     def optimal_values(self) -> Floats:
         """(runs,): the most that any policy is worth where each run is scored."""
-        return Scorer(self.problem).optimal_values(self.steps)
+        return self.cell.scorer.optimal_values(self.steps)
 
     def curves(self) -> tuple[Ints, dict[str, Floats]]:
         """The learning curves: their steps or episodes, and each measure as (runs, points)."""

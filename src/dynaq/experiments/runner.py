@@ -1,6 +1,7 @@
 """One worker: it takes runs one after another, and writes each into its row of a result."""
 
-from collections.abc import Callable, Iterable
+import time
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +16,18 @@ from dynaq.experiments.result import Result
 from dynaq.values import EPISODES, STEPS, Context
 
 
+class Headway(NamedTuple):
+    runs: float  # Counting a share of the present one.
+    seconds: float  # Apart from compiling.
+
+
 class Runner:
     """`stop` is a gauge that every runner watches: raising it ends the run under way."""
 
     def __init__(self, result: Result, stop: Ints) -> None:
         self.result, self.stop = result, stop
         budget, problem = result.budget, result.problem
-        self.limits = Limits(
+        limits = Limits(
             steps=budget.steps or NEVER,
             episodes=budget.episodes or NEVER,
             overlong=longest_episode(problem, budget),
@@ -31,37 +37,40 @@ class Runner:
         times = result.checkpoints.at.tolist() if result.checkpoints else []
         #: The limits to run to in turn, each with the number of the checkpoint there.
         self._legs: list[tuple[Limits, int | None]] = [
-            (self.limits._replace(**{budget.unit: time}), point) for point, time in enumerate(times)
+            (limits._replace(**{budget.unit: time}), point) for point, time in enumerate(times)
         ]
-        self._legs.append((self.limits, None))
+        self._legs.append((limits, None))
         self._mark_every = budget.mark_every
-        self._interact: Callable[..., None] | None = None
         self._has_pools = True
         self._position: tuple[int, Ints] = 0, np.zeros(3, int)  # Runs finished, and the clock.
+        self._began = time.monotonic()
 
-    @property
-    def runs_done(self) -> float:
-        """How many runs it has made, counting a share of the present one."""
+    def headway(self) -> Headway:
         finished, clock = self._position
         budget = self.result.budget
-        return finished + int(clock[STEPS if budget.steps else EPISODES]) / budget.size
+        share = int(clock[STEPS if budget.steps else EPISODES]) / budget.size
+        return Headway(finished + share, time.monotonic() - self._began)
 
-    def work(self, runs: Iterable[int]) -> None:
+    def work(self, runs: range, seconds: float) -> range:
+        """Make the first of `runs`, and then more while `seconds` last. Returns those made."""
         result = self.result
         for finished, run in enumerate(runs):
+            if finished and time.monotonic() - self._began > seconds:
+                return runs[:finished]
             context = new_context(result.problem, result.seed, run)
             self._position = finished, context.clock
-            learner = self._run(run, context)
+            learner = self._run(run - result.first_run, context)
             if self.stop[USED]:
-                return
-            result.record(run, learner, context)
+                return runs[:finished]
+            result.record(run - result.first_run, learner, context)
             del learner  # Or two runs' tables would be in memory at once.
+        return runs
 
-    def _run(self, run: int, context: Context) -> Learner:
-        result, clock = self.result, context.clock
-        learner = result.settings.build(context)
-        worlds = result.settings.worlds(context)
-        log = Log(np.zeros(2, np.int64), np.zeros(2), self._mark_every, *result.curves_of(run))
+    def _run(self, row: int, context: Context) -> Learner:
+        result, cell, clock = self.result, self.result.cell, context.clock
+        learner = cell.settings.build(context)
+        worlds = cell.settings.worlds(context)
+        log = Log(np.zeros(2, np.int64), np.zeros(2), self._mark_every, *result.curves_of(row))
         pools = pools_in(learner) if self._has_pools else []
         self._has_pools = bool(pools)
         gauges = (self.stop, *(pool.gauge for pool in pools))
@@ -78,14 +87,19 @@ class Runner:
                     world, until = next(phases)
                 limits = leg._replace(steps=until) if until < leg.steps else leg
                 args = learner, world, clock, log, limits, gauges
-                self._interact = self._interact or interact.bind(*args)
-                self._interact(*args)
+                if cell.interact is None:
+                    cell.interact, self._began = interact.bind(*args), time.monotonic()
+                cell.interact(*args)
                 if log.place[1] == limits.overlong:
                     raise InputError(
-                        f"An episode of {result.settings.name} has not ended after "
+                        f"An episode of {cell.settings.name} has not ended after "
                         f"{limits.overlong:,} steps, and may never end. {WAYS_OUT}"
                     )
             if self._recorder and point is not None:
-                self._recorder.record(run, point, learner, clock)
-        result.total_reward[run] = log.earned[1]
+                if self._recorder.record(row, point, learner, clock):
+                    unreached = result.curve_steps > clock[STEPS]
+                    log.cumulative_reward[unreached] = log.earned[1]
+                    log.cumulative_episodes[unreached] = clock[EPISODES]
+                    break
+        result.total_reward[row] = log.earned[1]
         return learner

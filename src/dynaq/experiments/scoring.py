@@ -1,5 +1,6 @@
 """The exact values that learned ones are scored against."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,46 @@ class Scorer:
     """Scores what was learned after some steps, on the MDP in which the last of them was taken."""
 
     def __init__(self, problem: Problem) -> None:
-        phases = problem.phases if isinstance(problem, ChangingMDP) else {0: as_mdp(problem)}
-        self.mdps: list[MDP] = list(phases.values())
-        self._changes = np.array(list(phases)[1:], np.int64)
-        self._exact: dict[tuple[int, bool], Floats] = {}
+        self.problem = problem
+        self._optimal: dict[int, Floats] = {}
+
+    @cached_property
+    def mdps(self) -> list[MDP]:
+        problem = self.problem
+        return [*problem.phases.values()] if isinstance(problem, ChangingMDP) else [as_mdp(problem)]
+
+    @cached_property
+    def _changes(self) -> Ints:
+        steps = self.problem.phases if isinstance(self.problem, ChangingMDP) else [0]
+        return np.array(list(steps)[1:], np.int64)
 
     def phase(self, steps: Any) -> Any:
         """The position in `mdps` for each of `steps`."""
         return self._changes.searchsorted(steps)
 
     def exact_values(self, phase: int, policy: Any = None) -> Floats:
-        """The state values of `policy`, which is the same in each call, or the optimal ones."""
-        key, mdp = (phase, policy is None), self.mdps[phase]
-        if key not in self._exact:
-            self._exact[key] = (solve(mdp) if policy is None else evaluate(mdp, policy)).values
-        return self._exact[key]
+        """The state values of `policy`, or the optimal ones."""
+        if policy is not None:
+            return evaluate(self.mdps[phase], policy).values
+        if phase not in self._optimal:
+            self._optimal[phase] = solve(self.mdps[phase]).values
+        return self._optimal[phase]
+
+    def truths(self, policy: Any = None) -> Floats:
+        """`exact_values` in each phase, with NaN in its terminal states."""
+        return np.array(
+            [
+                np.where(mdp.terminal, np.nan, self.exact_values(phase, policy))
+                for phase, mdp in enumerate(self.mdps)
+            ]
+        )
+
+    def value_errors(self, values: Floats, steps: Ints, truths: Floats) -> Floats:
+        """The root mean square error of each row of `values`, over non-terminal states."""
+        truth = truths[self.phase(steps)]
+        counted = ~np.isnan(truth)
+        with np.errstate(over="ignore", invalid="ignore"):  # An agent's values may diverge.
+            return np.sqrt(((values - truth) ** 2).mean(axis=1, where=counted))
 
     def optimal_values(self, steps: Ints) -> Floats:
         """The most that any policy is worth from the start."""

@@ -1,11 +1,11 @@
 """Results as rows, for tables, JSON and CSV."""
 
-import csv
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dynaq.core.archive import PathLike, replacing
+from dynaq.core.archive import PathLike
+from dynaq.core.arrays import Floats
 from dynaq.core.errors import InputError
 from dynaq.experiments.result import Result
 from dynaq.experiments.statistics import mean_interval
@@ -49,11 +49,22 @@ def summarize(result: Result) -> dict[str, Any]:
             {result.budget.unit: time} | {k: _estimate(v[:, point]) for k, v in scores.items()}
             for point, time in enumerate(checkpoints.at.tolist())
         ]
+    row |= {"greedy_value": None, "optimal_value": None}
     try:
-        optimum = float(result.optimal_values.mean())
-        return row | {"greedy_value": _estimate(result.greedy_values), "optimal_value": optimum}
+        if (policy := result.settings.predicted_policy(result.problem)) is not None:
+            row["value_error"] = _estimate(_value_errors(result, policy))
+        if policy is None or result.settings.has_q:
+            row["optimal_value"] = float(result.optimal_values.mean())
+        if result.settings.has_q:
+            row["greedy_value"] = _estimate(result.greedy_values)
     except InputError as reason:
-        return row | {"greedy_value": None, "optimal_value": None, "unscored": str(reason)}
+        row["unscored"] = str(reason)
+    return row
+
+
+def _value_errors(result: Result, policy: Any) -> Floats:
+    scorer = result.cell.scorer
+    return scorer.value_errors(result.values, result.steps, scorer.truths(policy))
 
 
 def _estimate(samples: Any) -> dict[str, float | None]:
@@ -63,18 +74,16 @@ def _estimate(samples: Any) -> dict[str, float | None]:
 
 def write_curves(results: Results, path: PathLike) -> None:
     """One row for each agent and point, with each measure's mean and 95% interval."""
-    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        for position, (label, result) in enumerate(labelled(results).items()):
-            points, measures = result.curves()
-            columns = {result.budget.unit[:-1]: points.tolist()}
-            for measure, samples in measures.items():
-                for suffix, values in zip(
-                    ("", "_low", "_high"), mean_interval(samples), strict=True
-                ):
-                    cells = ["" if math.isnan(value) else value for value in values.tolist()]
-                    columns[measure.replace(" ", "_") + suffix] = cells
-            if position == 0:
-                writer.writerow(["agent", "gamma", *columns])
-            fixed = label, result.problem.gamma
-            writer.writerows((*fixed, *row) for row in zip(*columns.values(), strict=True))
+    from dynaq.tables import write_csv
+
+    rows, header = [], []
+    for label, result in labelled(results).items():
+        points, measures = result.curves()
+        columns = {result.budget.unit[:-1]: points.tolist()}
+        for measure, samples in measures.items():
+            for suffix, values in zip(("", "_low", "_high"), mean_interval(samples), strict=True):
+                cells = [None if math.isnan(value) else value for value in values.tolist()]
+                columns[measure.replace(" ", "_") + suffix] = cells
+        header = ["agent", "gamma", *columns]
+        rows += [(label, result.problem.gamma, *row) for row in zip(*columns.values(), strict=True)]
+    write_csv(path, header, rows)

@@ -1,0 +1,68 @@
+"""`dynaq sweep`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from dynaq.cli import options
+from dynaq.cli.output import print_json, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from dynaq.experiments.sweep_result import Sweep
+
+MOST_FAILURES = 20
+
+
+def command(
+    experiment: Annotated[Path, Argument(metavar="FILE", help="An experiment, in TOML.")],
+    out: options.Out = None,
+    runs: Annotated[int | None, Option(help="Runs of each cell, in place of the file's.")] = None,
+    seed: Annotated[int | None, Option(help="A seed, in place of the file's.")] = None,
+    metric: Annotated[str | None, Option(help="What to rank by, in place of the file's.")] = None,
+    workers: options.Workers = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run a grid of problems, agents and settings, and say which is better.
+
+    With --out it writes report.html, summary.csv and runs/*.parquet, and makes only the runs that
+    the folder lacks. It exits with 1 if a cell failed.
+    """
+    from dynaq.experiments.sweeping import sweep
+
+    with progress_bar("sweep") as progress:
+        found = sweep(
+            experiment, out=out, workers=workers, scheduler=scheduler, progress=progress,
+            runs=runs, seed=seed, metric=metric,
+        )  # fmt: skip
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        _print_findings(found)
+    kept = f"Wrote report.html, summary.csv and runs in {out}"
+    print(kept if out else "Give --out DIR to keep the runs and get a report.", file=sys.stderr)
+    if found.failures:
+        raise Exit(1)
+
+
+def _print_findings(found: "Sweep") -> None:
+    from dynaq.experiments.sweep_tables import differences_table, heading, standings_table
+
+    for position, comparison in enumerate(found.comparisons):
+        print("\n" * bool(position) + f"{comparison.problem}: {heading(comparison, found.seed)}.\n")
+        print(*comparison.verdict, sep="\n")
+        standings = standings_table(comparison.standings, comparison.metric)
+        for table in (standings, differences_table(comparison)):
+            if table.rows:
+                print()
+                print_table(*table, left=2)
+        if comparison.standings:
+            print(f"\n{comparison.method}")
+    if failures := found.failures:
+        print(f"\n{len(failures):,} of {len(found.entries):,} cells failed:")
+        for entry in failures[:MOST_FAILURES]:
+            print(f"  {entry.label} on {entry.problem}: {entry.error}")

@@ -1,0 +1,129 @@
+"""Batches: some consecutive runs of one cell, made in one go."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from dynaq.core.arrays import Ints
+from dynaq.experiments.cell import Cell
+from dynaq.experiments.result import Keep, Result, Rows
+from dynaq.experiments.runner import Runner
+
+Job = tuple[Cell, range]
+
+#: A batch sets aside room for at most this many points of curves and tables.
+MOST_POINTS = 2**20
+
+
+class Recipe(NamedTuple):
+    """What to keep of each run, and how to pack a result's first rows to hand them over."""
+
+    keep: Keep
+    pack: Callable[[Result, int], Rows]
+
+
+class Batch(NamedTuple):
+    runs: range
+    rows: Rows
+    seconds: float
+    error: BaseException | None = None
+
+
+def make_batch(
+    job: Job,
+    recipe: Recipe,
+    seconds: float,
+    stop: Ints,
+    into: Result | None = None,
+    watch: Callable[[Runner], Any] = id,
+) -> Batch:
+    """Make as many of the job's runs as `seconds` allow, `into` a result or else as rows."""
+    cell, runs = job
+    try:
+        result = into or Result(cell, runs[: _most_runs(cell, recipe.keep)], recipe.keep)
+        watch(runner := Runner(result, stop))
+        made = runner.work(runs[: result.runs], seconds)
+        rows = recipe.pack(result, len(made)) if made and not into else {}
+        return Batch(made, rows, runner.headway().seconds)
+    except (Exception, SystemExit) as error:
+        return Batch(runs[:0], {}, 0.0, error)
+
+
+def _most_runs(cell: Cell, keep: Keep) -> int:
+    states, actions = cell.problem.shape if cell.settings.has_q else (0, 0)
+    points = 100 + (cell.budget.episodes or len(cell.budget.curve_steps))
+    points += 0 if keep == "scores" else states * actions
+    points += 0 if cell.checkpoints is None else len(cell.checkpoints) * (4 + states // 8)
+    return max(1, MOST_POINTS // points)
+
+
+class Backlog:
+    """The runs that are yet to be made, and the batches that are yet to be collected.
+
+    A worker makes what it can of a job in a short time, and the rest goes to the back. So no cost
+    has to be guessed, and the pace so far is a fair sample of the whole.
+    """
+
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        self._jobs = deque(jobs)
+        self.waiting = sum(len(runs) for _, runs in self._jobs)
+        self.workers = 0
+        self._under_way = 0
+        self._failed: set[Cell] = set()
+        self._made: list[tuple[Cell, Batch]] = []
+        self._closed = False
+        self._change = threading.Condition()
+
+    @property
+    def finished(self) -> bool:
+        with self._change:
+            return not (self._jobs or self._under_way or self._made)
+
+    def take(self) -> Job | None:
+        """The next job, or None at the end. Jobs shrink near it, so that workers end together."""
+        with self._change:
+            self._change.wait_for(self._may_take)
+            if self._closed or not self._jobs:
+                return None
+            cell, runs = self._jobs.popleft()
+            share = self.waiting // (2 * self.workers) + 1 if self.workers > 1 else len(runs)
+            self.waiting -= len(runs)
+            self._put(cell, runs[share:])
+            self._under_way += 1
+            return cell, runs[:share]
+
+    def settle(self, job: Job, batch: Batch) -> None:
+        """Hand in what was made of a job that was taken."""
+        cell, runs = job
+        with self._change:
+            if batch.error:
+                self._failed.add(cell)
+                self._jobs = deque(other for other in self._jobs if other[0] is not cell)
+                self.waiting = sum(len(runs) for _, runs in self._jobs)
+            self._put(cell, runs[len(batch.runs) :])
+            self._under_way -= 1
+            self._made.append((cell, batch))
+            self._change.notify_all()
+
+    def collect(self, seconds: float) -> list[tuple[Cell, Batch]]:
+        """The batches handed in, after waiting up to `seconds` for one."""
+        with self._change:
+            self._change.wait_for(lambda: self._made, seconds)
+            made, self._made = self._made, []
+            self._change.notify_all()
+            return made
+
+    def close(self) -> None:
+        with self._change:
+            self._closed = True
+            self._change.notify_all()
+
+    def _may_take(self) -> bool:
+        collected = len(self._made) < 16 * self.workers + 16  # Or a slow disk would fill memory.
+        return self._closed or (collected if self._jobs else not self._under_way)
+
+    def _put(self, cell: Cell, runs: range) -> None:
+        if runs and cell not in self._failed:
+            self._jobs.append((cell, runs))
+            self.waiting += len(runs)

@@ -1,0 +1,191 @@
+"""The result store: a folder of Parquet files, with one row for each run.
+
+A file only ever appears whole, by a rename. The newest one is rewritten as runs arrive, until it is
+large, so the files stay few and no run is ever in two of them.
+"""
+
+import json
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import dynaq
+from dynaq.core.archive import replacing
+from dynaq.core.arrays import Floats, Ints
+from dynaq.core.errors import InputError
+from dynaq.experiments.batches import Batch
+from dynaq.experiments.cell import Cell
+from dynaq.experiments.columns import COUNTS, CURVES, MEASURES, curve_every
+from dynaq.experiments.result import Rows
+
+VERSION = 1
+#: Runs reach the disk this often, unless writing would then take more than a twentieth of the time.
+SAVE_SECONDS, SAVE_SHARE = 1.0, 0.05
+FILE_BYTES = 32 * 2**20
+GROUP_ROWS = 2**15
+
+
+def described(key: str, problem: str, cell: Cell) -> dict[str, Any]:
+    """The columns that all runs of a cell share."""
+    times = None if cell.checkpoints is None else cell.checkpoints.tolist()
+    return {
+        "cell": key,
+        "problem": problem,
+        "gamma": cell.problem.gamma,
+        "agent": cell.settings.name,
+        "settings": json.dumps(cell.settings.to_dict(), default=str),
+        "budget": cell.budget.size,
+        "budget_unit": cell.budget.unit,
+        "curve_every": curve_every(cell.budget),
+        "checkpoints": json.dumps(times),
+        "seed": cell.seed,
+        "format_version": VERSION,
+        "dynaq_version": dynaq.__version__,
+    }
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder / "runs"
+        self._unsaved: list[tuple[dict[str, Any], Batch]] = []
+        self._open: list[Any] = []  # The tables in the newest file.
+        self._path, self._bytes, self._due = self._new_path(), 0, 0.0
+
+    @contextmanager
+    def writing(self, notify: Callable[[str], object]) -> Iterator[None]:
+        """Wait until no other sweep writes here, and save what was added however the block ends."""
+        lock = filelock.FileLock(self.folder / ".lock")
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout:
+                notify(f"Waiting for another sweep in {self.folder.parent} to finish.")
+                lock.acquire()
+        except OSError as error:
+            reason = error.strerror or error
+            raise InputError(f"Cannot write into {self.folder.parent}: {reason}.") from error
+        try:
+            for leftover in self.folder.glob(".*.parquet.part"):
+                leftover.unlink()
+            yield
+        finally:
+            try:
+                self.save()
+            finally:
+                lock.release()
+
+    def add(self, description: dict[str, Any], batch: Batch) -> None:
+        self._unsaved.append((description, batch))
+        self._bytes += sum(column.nbytes for column in batch.rows.values())
+
+    def save_if_due(self) -> None:
+        if time.monotonic() >= self._due or self._bytes >= FILE_BYTES:
+            self.save()
+
+    def save(self) -> None:
+        if not self._unsaved:
+            return
+        began, tables = time.monotonic(), [*self._open, _table(self._unsaved)]
+        with replacing(self._path) as scratch, scratch.open("wb") as file:
+            pq.write_table(
+                pa.concat_tables(tables), file, GROUP_ROWS, compression="zstd", store_schema=False
+            )
+            file.flush()
+            os.fsync(file.fileno())
+        # One statement, so that Ctrl-C cannot come between its parts.
+        self._open, self._unsaved = tables, []
+        if self._bytes >= FILE_BYTES:
+            self._open, self._path, self._bytes = [], self._new_path(), 0
+        now = time.monotonic()
+        self._due = now + max(SAVE_SECONDS, (now - began) / SAVE_SHARE)
+
+    def measures(self, keys: Mapping[str, int], runs: int) -> Iterator[tuple[Ints, Ints, Rows]]:
+        """In pieces, the stored runs below `runs` of `keys`: (key's number, run, measures)."""
+        for cells, numbers, table in self._pieces(keys, runs, MEASURES):
+            yield cells, numbers, {name: table[name].to_numpy() for name in MEASURES}
+
+    def curves(self, keys: Sequence[str], runs: int) -> dict[str, dict[str, Floats]]:
+        """Each curve that each key has, as (runs, points)."""
+        found: dict[str, dict[str, Floats]] = {key: {} for key in keys}
+        positions = {key: position for position, key in enumerate(keys)}
+        for cells, numbers, table in self._pieces(positions, runs, CURVES):
+            for position in np.unique(cells).tolist():
+                chosen, curves = cells == position, found[keys[position]]
+                own = table.filter(chosen)
+                for name in CURVES:
+                    if len(points := own[name].combine_chunks().flatten().to_numpy()):
+                        points = points.reshape(len(own), -1)
+                        if name not in curves:
+                            curves[name] = np.full((runs, points.shape[1]), np.nan)
+                        curves[name][numbers[chosen]] = points
+        return found
+
+    def _pieces(
+        self, keys: Mapping[str, int], runs: int, columns: Sequence[str]
+    ) -> Iterator[tuple[Ints, Ints, Any]]:
+        for path in sorted(self.folder.glob("*.parquet")):
+            try:
+                with pq.ParquetFile(path, read_dictionary=["cell"]) as file:
+                    for group in range(file.num_row_groups):
+                        cells, numbers = _index(path, file, group, keys)
+                        if (wanted := (cells >= 0) & (numbers >= 0) & (numbers < runs)).any():
+                            table = file.read_row_group(group, columns).select(columns)
+                            yield cells[wanted], numbers[wanted], table.filter(wanted)
+            except (pa.ArrowException, OSError, KeyError) as error:
+                raise InputError(
+                    f"{path} is damaged, or is not a file of dynaq's runs. Move it away, and any "
+                    "runs that it held will be made again."
+                ) from error
+
+    def _new_path(self) -> Path:
+        return self.folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:8]}.parquet"
+
+
+def _index(path: Path, file: Any, group: int, keys: Mapping[str, int]) -> tuple[Ints, Ints]:
+    """Each row's number in `keys`, or -1, and its run."""
+    table = file.read_row_group(group, ["cell", "run", "format_version"])
+    if (version := table["format_version"].to_numpy().max(initial=0)) > VERSION:
+        raise InputError(
+            f"{path} is in store format {version}, and this dynaq reads up to {VERSION}. "
+            "Upgrade dynaq, or use another folder."
+        )
+    cells = table["cell"].combine_chunks()
+    positions = np.array([keys.get(key, -1) for key in cells.dictionary.to_pylist()], int)
+    return positions[cells.indices.to_numpy()], table["run"].to_numpy()
+
+
+def _table(batches: list[tuple[dict[str, Any], Batch]]) -> Any:
+    descriptions, made = zip(*batches, strict=True)
+    sizes = [len(batch.runs) for batch in made]
+    owners = np.repeat(np.arange(len(made), dtype=np.int32), sizes)
+    columns = {}
+    for name in descriptions[0]:
+        values = pa.array([description[name] for description in descriptions])
+        if pa.types.is_string(values.type):
+            coded = values.dictionary_encode()
+            columns[name] = pa.DictionaryArray.from_arrays(
+                coded.indices.take(owners), coded.dictionary
+            )
+        else:
+            columns[name] = values.take(owners)
+    columns["run"] = np.concatenate([np.arange(each.runs.start, each.runs.stop) for each in made])
+    for name in (*MEASURES, *CURVES):
+        pieces = [batch.rows[name].ravel() for batch in made if name in batch.rows]
+        values = np.concatenate([np.zeros(0, np.int64 if name in COUNTS else float), *pieces])
+        widths = np.repeat([np.size(batch.rows.get(name, [[]])[0]) for batch in made], sizes)
+        ends = np.append(0, widths.cumsum()).astype(np.int32)
+        if name in CURVES:
+            columns[name] = pa.ListArray.from_arrays(ends, values, mask=pa.array(widths == 0))
+        else:
+            columns[name] = pa.array(values).take(pa.array(ends[:-1], mask=widths == 0))
+    return pa.table(columns)

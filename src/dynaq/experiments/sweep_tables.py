@@ -1,0 +1,44 @@
+"""A comparison as tables of text, for the terminal and the report."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dynaq.experiments.comparison import Comparison, Standing, brief, interval
+from dynaq.experiments.grid import described
+
+
+class TextTable(NamedTuple):
+    """The first two columns hold words, and the others numbers."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+
+def heading(comparison: Comparison, seed: int) -> str:
+    problem, budget = comparison.setup.scorer.problem, comparison.setup.budget
+    runs = f"{comparison.runs:,} {'run' if comparison.runs == 1 else 'runs'}"
+    return f"gamma {problem.gamma:g}, {runs} of {budget.size:,} {budget.unit}, seed {seed}"
+
+
+def standings_table(standings: Sequence[Standing], metric: str) -> TextTable:
+    header = ["agent", "setting", metric.replace("_", " "), "95% interval"]
+    rows = [
+        [entry.agent, described(entry.varied) or "-"]
+        + [text for each in estimates for text in (brief(each.mean), interval(each))]
+        for entry, *estimates in standings
+    ]
+    return TextTable([*header, "interquartile mean", "95% interval"], rows)
+
+
+def differences_table(comparison: Comparison) -> TextTable:
+    header = ["leader against", "setting", "lead", "95% interval", "chance of better"]
+    rows = [
+        [
+            *(rival.agent, described(rival.varied) or "-", brief(lead.mean), interval(lead)),
+            f"{chance.mean:.0%}",
+            f"{chance.low:.0%} to {chance.high:.0%}" if comparison.scoring_runs > 1 else "-",
+            "yes" if clear else "no",
+        ]
+        for rival, lead, chance, clear in comparison.differences
+    ]
+    return TextTable([*header, "95% interval", "clear"], rows)
