@@ -1,7 +1,7 @@
 """What `dq.plan` returns."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,28 +12,12 @@ from dynaq.mdp.labels import Label
 from dynaq.mdp.policy import NO_ACTION, Policy, greedy_policy, reported_values
 from dynaq.mdp.problem import Problem
 from dynaq.planning.backups import Lookahead
-from dynaq.planning.controls import SearchControl
+from dynaq.planning.plan_settings import PlanSettings
 from dynaq.planning.sweeps import SWEEPS, Cycle
 from dynaq.planning.trajectories import EPISODES, Walk
 from dynaq.schedules import Constant
 from dynaq.solvers import evaluate, solve
-from dynaq.updates import Rule
 from dynaq.values import Context, action_values
-
-
-class PlanSettings(NamedTuple):
-    """The arguments of `dq.plan`, with every default settled."""
-
-    control: SearchControl
-    update: Rule
-    backup: str
-    policy: Any
-    alpha: Any
-    initial: float
-
-    def __str__(self) -> str:
-        shown = (f"{key}={value}" for key, value in self._asdict().items() if value is not None)
-        return ", ".join(shown)
 
 
 @kernel

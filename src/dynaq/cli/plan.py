@@ -1,0 +1,133 @@
+"""`dynaq plan`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from dynaq.cli import options
+from dynaq.cli.output import print_json, print_table, progress_bar, shown
+from dynaq.core.errors import InputError
+from dynaq.core.settings import parse_value
+
+if TYPE_CHECKING:
+    from dynaq.planning.result import Plan
+
+
+def command(
+    source: options.Source,
+    control: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="uniform-sweeps, prioritized, random-pairs, trajectories or rtdp, with any "
+            "settings: 'prioritized(theta=0.001)'.",
+        ),
+    ] = "uniform-sweeps",
+    update: Annotated[
+        str,
+        Option(metavar="RULE", help="q-learning, expected-sarsa, td, value-iteration and so on."),
+    ] = "auto",
+    backup: Annotated[str, Option(metavar="KIND", help="sample or expected.")] = "auto",
+    policy: Annotated[
+        str | None, Option(metavar="NAME", help="A policy to evaluate: random or optimal.")
+    ] = None,
+    alpha: Annotated[
+        str | None, Option(metavar="VALUE", help="The step size: 0.1 or 'per-visit(0.8)'.")
+    ] = None,
+    initial: Annotated[float | None, Option(help="Where every value starts.")] = None,
+    updates: Annotated[int | None, Option(help="The most updates to make.")] = None,
+    episodes: Annotated[int | None, Option(help="The most episodes to simulate.")] = None,
+    checkpoints: Annotated[
+        int | None, Option(help="Score exactly at this many even steps of --updates.")
+    ] = None,
+    gamma: options.Gamma = None,
+    slip: options.Slip = None,
+    start: options.Start = None,
+    terminal: options.Terminal = None,
+    columns: options.Columns = None,
+    sheet: options.Sheet = None,
+    decimal: options.Decimal = None,
+    problem_options: options.ProblemOptions = None,
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Plan on a known problem by one-step updates, as in the textbook's chapter 8.
+
+    With --out it writes plan.csv: each state's value, greedy action and number of updates.
+    """
+    from dynaq.planning.plan import plan
+
+    table = {"terminal": terminal, "columns": columns, "sheet": sheet, "decimal": decimal}
+    problem = options.load_problem(
+        source,
+        problem_options,
+        gamma=gamma,
+        slip=slip,
+        start=start,
+        **table,  # type: ignore[arg-type]
+    )
+    options.make_folder(out)
+    with progress_bar("planning") as progress:
+        result = plan(
+            problem, parse_value(control), update=update, backup=backup, policy=policy,
+            alpha=alpha and parse_value(alpha), initial=initial, updates=updates,
+            episodes=episodes, checkpoints=checkpoints, seed=seed, progress=progress,
+        )  # fmt: skip
+    if out:
+        from dynaq.tables import write_csv
+
+        actions = map(result.policy.get, problem.states)
+        columns_out = problem.states, result.values.tolist(), actions, result.update_counts.tolist()
+        rows = zip(*columns_out, strict=True)
+        write_csv(out / "plan.csv", ["state", "value", "action", "updates"], rows)
+        print(f"Wrote plan.csv in {out}", file=sys.stderr)
+    report = _report(result)
+    if as_json:
+        print_json(report)
+    else:
+        _print_report(report)
+
+
+def _report(result: "Plan") -> dict[str, Any]:
+    report: dict[str, Any] = {
+        "problem": result.problem.name,
+        "gamma": result.problem.gamma,
+        "settings": str(result.settings),
+        "updates": result.updates,
+        "sweeps": result.sweeps,
+        "episodes": result.episodes,
+        "converged": result.converged,
+        "start_value": result.start_value,
+        "checkpoints": [],
+    }
+    if len((seen := result.checkpoints).at):
+        try:
+            columns = seen.updates.tolist(), seen.value_error.tolist(), seen.greedy_values.tolist()
+        except InputError as reason:
+            return report | {"unscored": str(reason)}
+        keys = "updates", "value_error", "greedy_value"
+        rows = zip(*columns, strict=True)
+        report["checkpoints"] = [dict(zip(keys, row, strict=True)) for row in rows]
+    return report
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    units = ("updates", "sweeps", "episodes")
+    work = ", ".join(f"{report[unit]:,} {unit}" for unit in units if report[unit] is not None)
+    print(f"{report['problem']}, gamma {report['gamma']:g}: {report['settings']}")
+    print(f"{'Settled' if report['converged'] else 'Stopped'} after {work}.")
+    print(f"Estimated value from the start: {shown(report['start_value'], 6)}")
+    if "unscored" in report:
+        print(f"No exact values. {report['unscored']}")
+    if report["checkpoints"]:
+        print()
+        print_table(
+            ["updates", "value error", "greedy value"],
+            (
+                [f"{row['updates']:,}", shown(row["value_error"]), shown(row["greedy_value"])]
+                for row in report["checkpoints"]
+            ),
+            left=0,
+        )
