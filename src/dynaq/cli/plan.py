@@ -72,7 +72,7 @@ def command(
     with progress_bar("planning") as progress:
         result = plan(
             problem, parse_value(control), update=update, backup=backup, policy=policy,
-            alpha=alpha and parse_value(alpha), initial=initial, updates=updates,
+            alpha=None if alpha is None else parse_value(alpha), initial=initial, updates=updates,
             episodes=episodes, checkpoints=checkpoints, seed=seed, progress=progress,
         )  # fmt: skip
     if out:
