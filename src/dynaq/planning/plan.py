@@ -117,7 +117,7 @@ def plan(
     recorded = PlanCheckpoints(task, times, chances)
     for point, moment in enumerate(times.tolist()):
         run.until(moment)
-        recorded.record(point, run.done, *look_ahead(run.planner, context, chances))
+        recorded.record(point, run.done, look_ahead(run.planner, context, chances))
     run.until(max(PATIENCE, PATIENCE_PER_PAIR * size) if updates is None else updates)
     if updates is None and not run.finished:
         raise InputError(

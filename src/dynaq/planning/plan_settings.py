@@ -13,6 +13,7 @@ from dynaq.mdp.problem import Problem
 from dynaq.planning.controls import RTDP, Prioritized, SearchControl, Trajectories
 from dynaq.planning.expectation import ExpectationModel
 from dynaq.planning.mixes import check_policy, chosen_backup, chosen_rule
+from dynaq.planning.start_values import kept_share
 from dynaq.schedules import PerVisit, Schedule, checked_rate
 from dynaq.updates import QUpdate, Rule
 
@@ -77,8 +78,7 @@ def _upper_bound(mdp: MDP) -> float:
     table = mdp.table
     on_the_way = table.reward[~table.terminated].max(initial=0)
     at_the_end = table.reward[table.terminated].max(initial=0)
-    going_on = np.add.reduceat(table.probability * ~table.terminated, table.first_outcome[:-1])
-    if (kept := mdp.gamma * going_on.max()) < 1 - 1e-9:
+    if (kept := kept_share(mdp)) < 1 - 1e-9:
         return float(at_the_end + on_the_way / (1 - kept))
     has_free_steps = table.reward[~table.terminated].max() >= 0
     if has_free_steps and on_the_way + at_the_end > 0:

@@ -1,23 +1,30 @@
 """What `dq.plan` returns."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.core.arrays import Floats, Ints, require_memory
+from dynaq.core.arrays import Bools, Floats, Ints, require_memory
 from dynaq.core.errors import InputError
 from dynaq.core.kernels import kernel
 from dynaq.mdp.labels import Label
-from dynaq.mdp.policy import NO_ACTION, Policy, greedy_policy, reported_values
+from dynaq.mdp.policy import NO_ACTION, Policy, reported_values
 from dynaq.mdp.problem import Problem
 from dynaq.planning.backups import Lookahead
 from dynaq.planning.plan_settings import PlanSettings
+from dynaq.planning.start_values import start_values
 from dynaq.planning.sweeps import SWEEPS, Cycle
 from dynaq.planning.trajectories import EPISODES, Walk
 from dynaq.schedules import Constant
-from dynaq.solvers import evaluate, solve
+from dynaq.solvers import as_mdp, evaluate, solve
 from dynaq.values import Context, action_values
+
+
+class Estimates(NamedTuple):
+    values: Floats
+    table: Floats
+    choices: Ints
 
 
 @kernel
@@ -27,21 +34,31 @@ def _look_everywhere(rule: Lookahead, model: Any, values: Floats) -> None:
         rule.look(model, state)
 
 
-def look_ahead(planner: Any, context: Context, chances: Floats | None) -> tuple[Floats, Floats]:
-    """State and action values as users see them, whichever of the two the planner keeps."""
-    problem, update = context.problem, planner.update
+@kernel
+def _choose_best(table: Floats, legal: Bools, best: Floats, choices: Ints) -> None:
+    """Many times quicker than NumPy on short rows, which matters at every checkpoint."""
+    for state in range(table.shape[0]):
+        top, choice = 0.0, NO_ACTION
+        for action in range(table.shape[1]):
+            better = legal[state, action] & ((choice < 0) | (table[state, action] > top))
+            top, choice = (table[state, action], action) if better else (top, choice)
+        best[state], choices[state] = top, choice
+
+
+def look_ahead(planner: Any, context: Context, chances: Floats | None) -> Estimates:
+    """State and action values, whichever of the two the planner keeps, and the greedy policy."""
+    problem, update, states = context.problem, planner.update, len(context.problem.states)
+    own, best, choices = np.zeros(states), np.zeros(states), np.zeros(states, np.int32)
     if hasattr(update, "v"):
-        rule = Lookahead(update.v, action_values(context), Constant(1.0), problem.gamma)
-        values, table = np.zeros(len(problem.states)), rule.q.table
-        _look_everywhere(rule, planner.model, values)
-    else:
-        values, table = None, update.q.table
+        update = Lookahead(update.v, action_values(context), Constant(1.0), problem.gamma)
+        _look_everywhere(update, planner.model, own)
+    table = update.q.table
     if not np.isfinite(table).all():
         raise InputError("The values have grown without bound. Try a smaller alpha or gamma.")
-    q = reported_values(table, problem.legal, problem.terminal)
-    if values is None:
-        values = q.max(axis=1) if chances is None else (chances * table).sum(axis=1)
-    return np.where(problem.terminal, 0.0, values), q
+    _choose_best(table, problem.legal, best, choices)
+    if hasattr(update, "v"):
+        return Estimates(np.where(problem.terminal, 0.0, own), table, choices)
+    return Estimates(best if chances is None else (chances * table).sum(axis=1), table, choices)
 
 
 class PlanCheckpoints:
@@ -62,9 +79,9 @@ class PlanCheckpoints:
         self.at, self.updates = at, np.zeros(len(at), np.int64)
         self.values, self._choices = np.zeros(shape), np.zeros(shape, np.int32)
 
-    def record(self, point: int, updates: int, values: Floats, q: Floats) -> None:
-        self.updates[point], self.values[point] = updates, values
-        self._choices[point] = np.where(self._problem.terminal, NO_ACTION, q.argmax(axis=1))
+    def record(self, point: int, updates: int, estimates: Estimates) -> None:
+        self.updates[point] = updates
+        self.values[point], self._choices[point] = estimates.values, estimates.choices
 
     def policy(self, point: int) -> Policy:
         """The greedy policy at one checkpoint. A tie goes to the first action."""
@@ -73,13 +90,7 @@ class PlanCheckpoints:
     @cached_property
     def greedy_values(self) -> Floats:
         """The exact value, from the start, of each greedy policy on the MDP planned on."""
-        worth = np.zeros(len(self.at))
-        for point, choices in enumerate(self._choices):
-            if point and np.array_equal(choices, self._choices[point - 1]):
-                worth[point] = worth[point - 1]
-            else:
-                worth[point] = evaluate(self._problem, self.policy(point)).start_value
-        return worth
+        return start_values(as_mdp(self._problem), self._choices)
 
     @cached_property
     def value_error(self) -> Floats:
@@ -96,6 +107,8 @@ class Plan:
     ----------
     values, q
         Where only state values were kept, `q` looks one step ahead of them.
+    policy
+        Greedy in `q`. A tie goes to the first action.
     updates, update_counts
         The number of updates, in all and for each state.
     converged
@@ -119,7 +132,8 @@ class Plan:
     ) -> None:
         control, self.problem = planner.control, context.problem
         self.settings, self.updates, self.checkpoints = settings, updates, checkpoints
-        self.values, self.q = look_ahead(planner, context, chances)
+        self.values, self._table, choices = look_ahead(planner, context, chances)
+        self.policy = Policy(self.problem, choices)
         self.update_counts: Ints = planner.backup.counts
         self.converged = hasattr(control, "settled") and bool(control.settled())
         self.sweeps = int(control.place[SWEEPS]) if isinstance(control, Cycle) else None
@@ -128,9 +142,8 @@ class Plan:
         self.weights = getattr(getattr(planner.update, "v", None), "weights", None)
 
     @cached_property
-    def policy(self) -> Policy:
-        """The greedy policy. A tie goes to the first action."""
-        return greedy_policy(self.problem, self.q)
+    def q(self) -> Floats:
+        return reported_values(self._table, self.problem.legal, self.problem.terminal)
 
     @property
     def start_value(self) -> float:
