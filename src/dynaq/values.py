@@ -11,6 +11,8 @@ from dynaq.mdp.problem import LegalActions, Problem
 
 STEPS, EPISODES, UPDATES = range(3)
 
+_TIE = 2**32
+
 
 class Context(NamedTuple):
     """What the parts of one run share."""
@@ -62,11 +64,11 @@ class ActionValues(NamedTuple):
         Values are compared exactly, since real ones can lie below any fixed tolerance. Sums stand
         in for branches, which the processor would often mispredict here.
         """
-        top, ties, chosen = self.best(state), 0, 0
+        top, tally = self.best(state), 0
         for position in range(self.legal.size(state)):
             tied = self.value(state, self.legal.nth(state, position)) == top
-            ties += tied
-            chosen += position * tied
+            tally += (_TIE + position) * tied
+        ties, chosen = tally >> 32, tally & (_TIE - 1)  # With one best action, its position.
         if ties > 1:
             wanted, seen, chosen = scaled(chance, ties), 0, 0
             for position in range(self.legal.size(state)):
