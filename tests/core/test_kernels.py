@@ -1,6 +1,9 @@
+import _thread
+import contextlib
 import os
 import subprocess
 import sys
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -111,3 +114,25 @@ def test_compiled_code_calls_python_and_passes_its_exceptions_on():
         sum_of_calls(Callback(lambda i: 1 / (i - 2)), 4)
     with pytest.raises(TypeError):
         sum_of_calls(Callback(lambda i: None), 1)
+
+
+def test_a_module_can_run_its_own_part_while_it_is_imported(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "rule.py").write_text(FILES["rule.py"] + "import loop\nprint(loop.run(Rule(5)))")
+    command = [sys.executable, "-B", "-c", "import rule"]
+    assert subprocess.check_output(command, cwd=tmp_path, timeout=60).strip() == b"111"
+
+
+def test_ctrl_c_is_heard_while_a_kernel_compiles(monkeypatch):
+    slow, released = kernel(lambda x: x), threading.Event()
+
+    def compile_slowly(*_):
+        with contextlib.suppress(KeyboardInterrupt):  # As a callback from LLVM would.
+            _thread.interrupt_main()
+            released.wait(20)
+
+    monkeypatch.setattr(slow, "_compile", compile_slowly)
+    with pytest.raises(KeyboardInterrupt):
+        slow.bind(1)
+    released.set()

@@ -51,7 +51,7 @@ def uncompilable(function: Callable[..., Any], error: Exception, line: int = 0) 
             reason = found.expand(plainly)
             break
     where = _at(code.co_filename, line or code.co_firstlineno)
-    return InputError(f"{function.__qualname__} cannot be compiled, {where}\n{reason} {SUPPORTED}")
+    return InputError(f"{code.co_qualname} cannot be compiled, {where}\n{reason} {SUPPORTED}")
 
 
 def _at(filename: str, line: int) -> str:

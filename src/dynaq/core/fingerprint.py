@@ -70,6 +70,9 @@ class Fingerprint:
         home = sys.modules.get(cls.__module__)
         if cls.__module__ == "__main__" or getattr(home, cls.__qualname__, None) is not cls:
             self.complete = False
+        # Nor can the compiling thread look it up in a module whose import is waiting for it.
+        if getattr(getattr(home, "__spec__", None), "_initializing", False):
+            self.complete = False
         self._write(getattr(cls, "_fields", ()))
         for name in dir(cls):
             member = inspect.getattr_static(cls, name)

@@ -1,6 +1,8 @@
 """Kernels: the entry points from Python into compiled code, with a cache that is never stale."""
 
+import threading
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -52,9 +54,14 @@ class kernel(Generic[Args, Result]):
         )
         # A user's code and globals can change while the process lives, so they are looked at anew.
         full_key = (key, fingerprint.digest) if foreign else key
-        with parts.compiling(checked=checked or foreign, afresh=foreign):
-            if full_key not in self._compiled:
-                self._compiled[full_key] = self._compile(signature, fingerprint, checked or foreign)
+        checked = checked or foreign
+
+        def compile_once() -> None:
+            with parts.compiling(checked=checked, afresh=foreign):
+                if full_key not in self._compiled:
+                    self._compiled[full_key] = self._compile(signature, fingerprint, checked)
+
+        _interruptibly(compile_once)
         return self._compiled[full_key]
 
     def _compile(
@@ -73,6 +80,18 @@ class kernel(Generic[Args, Result]):
 
 
 _alive: list[Any] = []  # A compiled function lives only as long as its dispatcher.
+
+
+def _interruptibly(work: Callable[[], None]) -> None:
+    """Do `work` off the main thread, since LLVM's callbacks would swallow a Ctrl-C there."""
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    threads = ThreadPoolExecutor(1)
+    future = threads.submit(work)
+    threads.shutdown(wait=False)
+    while not wait([future], 0.1).done:
+        pass
+    return future.result()
 
 
 def _types_of(value: Any) -> Any:

@@ -8,6 +8,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from types import FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -71,9 +72,18 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
     key = function, _checking
     if key not in _dispatchers:
         options = {"forceinline": True, "no_cpython_wrapper": True, "boundscheck": _checking}
-        own = blame.OPTIONS if blame.is_users(function) else {}
-        _dispatchers[key] = njit(**OPTIONS | options | own)(function)
+        if blame.is_users(function):
+            function, options = _rehomed(function), options | blame.OPTIONS
+        _dispatchers[key] = njit(**OPTIONS | options)(function)
     return types.Dispatcher(_dispatchers[key])
+
+
+def _rehomed(function: Any) -> Any:
+    """A copy for Numba, which imports a function's module: one that may be waiting for it."""
+    code, scope = function.__code__, function.__globals__
+    copy = FunctionType(code, scope, None, function.__defaults__, function.__closure__)
+    copy.__module__, copy.__qualname__ = __name__, f"{function.__module__}.{function.__qualname__}"
+    return copy
 
 
 def _signature(function: Callable[..., Any], context: Any, args: Any, kwargs: Any) -> Any:
