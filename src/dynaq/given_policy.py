@@ -1,7 +1,9 @@
 """A policy that is given rather than learned: the forms that users write it in, and its table."""
 
 import hashlib
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,6 +12,7 @@ import numpy as np
 from dynaq.core.arrays import Floats, frozen
 from dynaq.core.errors import InputError, nearest, number
 from dynaq.core.settings import Settings
+from dynaq.mdp.labels import TypedLabels
 from dynaq.mdp.policy import Policy
 from dynaq.mdp.problem import Problem
 from dynaq.mdp.table import SUM_TOLERANCE
@@ -20,7 +23,7 @@ from dynaq.values import Context
 NAMES = ("random", "optimal")
 FORMS = (
     "'random', 'optimal', a result's .policy, {state: action}, {state: {action: probability}}, "
-    "a function of the state, or a (states, actions) array"
+    "a function of the state, a (states, actions) array, or a file with state and action columns"
 )
 
 #: The table of each problem's optimal policy, so that all runs share one solution.
@@ -71,9 +74,11 @@ class PolicyTable(Settings, name="policy-table"):
 
 def checked_policy(policy: Any) -> str | PolicyTable:
     """A policy in any of its forms, as settings hold it."""
+    if isinstance(policy, os.PathLike):
+        policy = os.fspath(policy)
     if not isinstance(policy, str):
         return policy if isinstance(policy, PolicyTable) else PolicyTable(policy)
-    if policy not in NAMES:
+    if policy not in NAMES and not Path(policy).suffix:
         raise InputError(f"Unknown policy {policy!r}.{nearest(policy, NAMES)} A policy is {FORMS}.")
     return policy
 
@@ -83,6 +88,8 @@ def resolved_policy(problem: Problem, policy: Any) -> str | PolicyTable:
     policy = checked_policy(policy)
     if isinstance(policy, PolicyTable):
         return PolicyTable(_normalized(problem, _as_array(problem, policy.source)))
+    if policy not in NAMES:
+        return PolicyTable(_normalized(problem, _read(problem, policy)))
     if policy == "optimal" and problem not in OPTIMAL:
         try:
             mdp = as_mdp(problem)
@@ -120,6 +127,27 @@ def _as_array(problem: Problem, source: Any) -> Floats:
             for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
                 name = f"The probability of {action!r} in state {state!r}"
                 chances[row, actions.position(action, "action")] = number(name, chance, 0, 1)
+    return chances
+
+
+def _read(problem: Problem, path: str) -> Floats:
+    from dynaq.tables import read_table
+    from dynaq.tables.roles import ACTION, PROBABILITY, STATE
+
+    table = read_table(path, [STATE, ACTION, PROBABILITY._replace(required=False)])
+    positions = []
+    for role, known in (("state", problem.states), ("action", problem.actions)):
+        typed, (codes,) = table.labels(role, may_be_blank=["action"])
+        found = list(map(TypedLabels(known).find, typed))
+        if None in found:
+            code = found.index(None)
+            message = f"unknown {role} {typed[code]!r}. The problem has {known!r}."
+            raise table.error(int(np.argmax(codes == code)), message)
+        positions.append(np.array([*found, -1])[codes])
+    states, actions = positions
+    given = table.numbers("probability", blank=0) if "probability" in table else np.ones(len(table))
+    chances, acts = np.zeros(problem.shape), actions >= 0  # A terminal state may have no action.
+    np.add.at(chances, (states[acts], actions[acts]), given[acts])
     return chances
 
 

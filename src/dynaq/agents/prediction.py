@@ -64,7 +64,8 @@ class TD(PredictionSettings, StepSize, name="td", kw_only=True):
     policy
         The policy to follow: "random" (uniform), "optimal", a result's `.policy`,
         {state: action}, {state: {action: probability}}, a function of the state that returns
-        either choice, or a (states, actions) array.
+        either choice, a (states, actions) array, or a file with the columns state, action and
+        perhaps probability.
     initial_v
         The value that every non-terminal state starts with.
     """
