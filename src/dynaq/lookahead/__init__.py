@@ -1,0 +1,1 @@
+"""Decision-time planning: choosing one action by simulating from the present state."""

@@ -1,0 +1,87 @@
+"""Spending a budget of simulations or of seconds on any planner."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from dynaq.core.callbacks import Callback, call_back
+from dynaq.core.parts import as_int, compilable, part
+from dynaq.lookahead.states import State
+from dynaq.lookahead.tree import ROOT, Tree
+
+#: Visits are counted in 32 bits.
+MOST_SIMULATIONS = 4_000_000_000
+SLICE_SECONDS = 0.05
+MOST_GROWTH = 16
+
+
+class Planner(Protocol):
+    """A part that searches from the root of its tree."""
+
+    @property
+    def tree(self) -> Tree: ...
+
+    def begin(self, state: State) -> None: ...
+
+    def simulate(self) -> None: ...
+
+    def merit(self, edge: int) -> tuple[float, float]:
+        """The edge of the root with the highest is chosen."""
+
+
+@compilable
+def best_action(planner: Planner) -> int:
+    root = planner.tree.nodes[ROOT]
+    best = as_int(root["first"])
+    for edge in range(best + 1, best + as_int(root["size"])):
+        if planner.merit(edge) > planner.merit(best):
+            best = edge
+    return as_int(planner.tree.edges[best]["action"])
+
+
+@part
+class Budget(NamedTuple):
+    """If `paced`, Python is asked for each slice of work, and so hears the clock and Ctrl-C."""
+
+    simulations: int
+    paced: bool
+    next_slice: Callback
+
+    def spend(self, planner: Planner) -> int:
+        most = MOST_SIMULATIONS - as_int(planner.tree.nodes[ROOT]["visits"])
+        done, most = 0, min(self.simulations, most)
+        while done < most:
+            size = most - done
+            if self.paced:
+                size = min(size, call_back(self.next_slice, 0, (done,)))
+            if size == 0:
+                break
+            for _ in range(size):
+                planner.simulate()
+            done += size
+        return done
+
+
+class Pace:
+    """Sizes the slices of a search from the speed of those before."""
+
+    def __init__(self, seconds: float | None, heard: Callable[[int], object] | None = None) -> None:
+        self.seconds, self.heard = seconds or math.inf, heard
+        self.stopped = False
+        self._began = self._last_time = 0.0
+        self._last_done = 0
+
+    def next_slice(self, done: int) -> int:
+        now = time.perf_counter()
+        if done == 0:
+            self._began, self._last_time, self._last_done = now, now, 0
+            return 1
+        left, size = self._began + self.seconds - now, done - self._last_done
+        if left <= 0 or self.stopped:
+            return 0
+        if self.heard:
+            self.heard(done)
+        rate = size / max(now - self._last_time, 1e-9)
+        self._last_time, self._last_done = now, done
+        return int(min(MOST_GROWTH * size, rate * min(left / 2, SLICE_SECONDS))) + 1

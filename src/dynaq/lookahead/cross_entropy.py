@@ -1,0 +1,113 @@
+"""The cross-entropy method: a search among sequences of actions, which cannot react to chance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Floats, Ints
+from dynaq.core.parts import as_int, part
+from dynaq.core.random import Random
+from dynaq.lookahead.dynamics import Dynamics
+from dynaq.lookahead.playouts import Playout
+from dynaq.lookahead.states import State
+from dynaq.lookahead.tree import ROOT, Tree
+
+UNUSED = -(2**40)
+MOST_COLUMNS = 1024
+#: Every legal action keeps this much weight, so that one can always be drawn.
+LEAST_WEIGHT = 1e-9
+
+
+@part
+class PlanSearch(NamedTuple):
+    """Draws a population of plans, and moves the chance of each step's actions toward the best."""
+
+    tree: Tree
+    dynamics: Dynamics
+    playout: Playout
+    horizon: int
+    random: Random
+    weights: Floats  # (steps, columns). Where actions outnumber the columns, some share one.
+    plans: Ints  # (population, steps), with UNUSED after an episode's end.
+    returns: Floats  # (population,)
+    elites: int
+    step_size: float
+    best_plan: Ints
+    best_return: Floats
+
+    def begin(self, state: State) -> None:
+        self.tree.plant(state)
+        self.tree.expand(ROOT, state, self.dynamics, self.random)
+        self.best_return[0] = -np.inf
+        for step in range(self.weights.shape[0]):
+            for column in range(self.weights.shape[1]):
+                self.weights[step, column] = 1 / self.tree.nodes[ROOT]["size"]
+
+    def simulate(self) -> None:
+        member = as_int(self.tree.nodes[ROOT]["visits"]) % len(self.returns)
+        state, total, discount, terminated = self.tree.state(ROOT), 0.0, 1.0, False
+        steps = self.plans.shape[1]
+        for step in range(steps):
+            self.plans[member, step] = UNUSED
+            if not terminated:
+                self.plans[member, step] = action = self.draw(step, state)
+                state, reward, terminated = self.dynamics.step(state, action, self.random)
+                total += discount * reward
+                discount *= self.playout.gamma
+        if not terminated:
+            total += discount * self.playout.value(state, self.horizon - steps, self.random)
+        self.record(member, total)
+        if member == len(self.returns) - 1:
+            self.refit()
+
+    def column(self, action: int) -> int:
+        return action % self.weights.shape[1]
+
+    def draw(self, step: int, state: State) -> int:
+        """A legal action, in proportion to its weight."""
+        chosen, total = 0, 0.0
+        for position in range(self.dynamics.n_actions(state)):
+            action = self.dynamics.action(state, position)
+            weight = self.weights[step, self.column(action)] + LEAST_WEIGHT
+            total += weight
+            chosen = action if self.random.uniform() * total < weight else chosen
+        return chosen
+
+    def record(self, member: int, total: float) -> None:
+        self.returns[member] = total
+        for edge in range(as_int(self.tree.nodes[ROOT]["size"])):
+            if self.tree.edges[edge]["action"] == self.plans[member, 0]:
+                self.tree.record(ROOT, edge, total)
+        if total > self.best_return[0]:
+            self.best_return[0] = total
+            for step in range(len(self.best_plan)):
+                self.best_plan[step] = self.plans[member, step]
+
+    def refit(self) -> None:
+        """Move toward the elite plans. Those that tie with the last of them count as well."""
+        floor, count = np.inf, 0
+        while count < self.elites:
+            below, ties = -np.inf, 0
+            for total in self.returns:
+                if below <= total < floor:
+                    below, ties = total, ties + 1 if total == below else 1
+            if ties == 0 or count + ties == len(self.returns):  # The worst teach nothing.
+                break
+            floor, count = below, count + ties
+        if count == 0:
+            return
+        for step in range(self.weights.shape[0]):
+            for column in range(self.weights.shape[1]):
+                self.weights[step, column] *= 1 - self.step_size
+            for member in range(len(self.returns)):
+                if self.returns[member] >= floor and self.plans[member, step] != UNUSED:
+                    column = self.column(self.plans[member, step])
+                    self.weights[step, column] += self.step_size / count
+        for index in range(as_int(self.tree.nodes[ROOT]["size"])):
+            edge = self.tree.edges[index]
+            edge["prior"] = self.weights[0, self.column(as_int(edge["action"]))]
+
+    def merit(self, index: int) -> tuple[float, float]:
+        """The likeliest first action is chosen; before any refit, the best on average."""
+        edge = self.tree.edges[index]
+        return float(edge["prior"]), edge["value"] if edge["visits"] else -np.inf

@@ -1,0 +1,69 @@
+"""An OpenSpiel game as a simulator. Its chance moves become part of the step before them."""
+
+from random import Random
+from typing import Any
+
+from dynaq.core.errors import InputError
+
+
+class SolitaryGame:
+    #: OpenSpiel holds a state outside Python, with its history.
+    state_bytes = 2000
+
+    def __init__(self, game: Any, position: Any) -> None:
+        self.game, self.position, self.name = game, position, game.get_type().short_name
+
+    def start(self, random: Random) -> Any:
+        state = self.game.new_initial_state() if self.position is None else self.position.clone()
+        return _settled(state, random)
+
+    def copy(self, state: Any) -> Any:
+        return state.clone()
+
+    def key(self, state: Any) -> Any:
+        return state.history()
+
+    def actions(self, state: Any) -> Any:
+        if state.is_chance_node():
+            raise InputError(f"Chance is to move in this state of {self.name}, and not a player.")
+        return state.legal_actions()
+
+    def step(self, state: Any, action: int, random: Random) -> tuple[Any, float, bool]:
+        player = state.current_player()
+        before = state.player_return(player)
+        state.apply_action(action)
+        return _settled(state, random), state.player_return(player) - before, state.is_terminal()
+
+
+class ZeroSumGame(SolitaryGame):
+    def turn(self, state: Any) -> int:
+        return state.current_player()
+
+
+def _settled(state: Any, random: Random) -> Any:
+    while state.is_chance_node():
+        state.apply_action(random.choices(*zip(*state.chance_outcomes(), strict=True))[0])
+    return state
+
+
+def open_spiel_simulator(source: Any) -> SolitaryGame:
+    """For a game, or for a state of one."""
+    import pyspiel
+
+    position = source if isinstance(source, pyspiel.State) else None
+    game = source if position is None else source.get_game()
+    kind, kinds, players = game.get_type(), pyspiel.GameType, game.num_players()
+    opposed = kind.utility in (kinds.Utility.ZERO_SUM, kinds.Utility.CONSTANT_SUM)
+    for unfit, reason in (
+        (players > 2, f"has {players} players"),
+        (kind.dynamics != kinds.Dynamics.SEQUENTIAL, "is not played in turns"),
+        (kind.information != kinds.Information.PERFECT_INFORMATION, "hides information"),
+        (players == 2 and not opposed, "is not zero-sum"),
+        (kind.chance_mode == kinds.ChanceMode.SAMPLED_STOCHASTIC, "keeps its own random generator"),
+    ):
+        if unfit:
+            raise InputError(
+                f"{kind.short_name} {reason}. A search needs one player, or two opponents, who "
+                "move in turn and see the whole state."
+            )
+    return (SolitaryGame if players == 1 else ZeroSumGame)(game, position)

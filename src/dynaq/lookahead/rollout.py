@@ -1,0 +1,45 @@
+"""The rollout algorithm (Sutton and Barto, section 8.10)."""
+
+from typing import NamedTuple
+
+from dynaq.core.arrays import Floats
+from dynaq.core.parts import as_int, part
+from dynaq.core.random import Random
+from dynaq.lookahead.dynamics import Dynamics, sign
+from dynaq.lookahead.playouts import Playout
+from dynaq.lookahead.states import State
+from dynaq.lookahead.tree import ROOT, Tree
+
+
+@part
+class Rollouts(NamedTuple):
+    """Tries each action in turn and then follows the rollout policy. Its tree is only a root."""
+
+    tree: Tree
+    dynamics: Dynamics
+    playout: Playout
+    horizon: int
+    random: Random
+    squares: Floats  # For each edge, the summed squares of its returns about their mean.
+
+    def begin(self, state: State) -> None:
+        self.tree.plant(state)
+        self.tree.expand(ROOT, state, self.dynamics, self.random)
+        for edge in range(len(self.squares)):
+            self.squares[edge] = 0.0
+
+    def simulate(self) -> None:
+        root = self.tree.nodes[ROOT]
+        index = as_int(root["visits"] % root["size"])
+        edge, state = self.tree.edges[index], self.tree.state(ROOT)
+        state, value, terminated = self.dynamics.step(state, as_int(edge["action"]), self.random)
+        if not terminated:
+            later = self.playout.value(state, self.horizon - 1, self.random)
+            value += self.playout.gamma * sign(as_int(root["turn"])) * later
+        surprise = value - edge["value"]
+        self.tree.record(ROOT, index, value)
+        self.squares[index] += surprise * (value - edge["value"])
+
+    def merit(self, edge: int) -> tuple[float, float]:
+        """The tried action with the highest mean return is chosen."""
+        return float(self.tree.edges[edge]["visits"] > 0), self.tree.edges[edge]["value"]

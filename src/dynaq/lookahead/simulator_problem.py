@@ -1,0 +1,71 @@
+"""A user's simulator as a problem for `dq.learn`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from dynaq.core.errors import InputError
+from dynaq.core.random import Random
+from dynaq.lookahead.compiled_simulators import CompiledSubject, called, require_methods
+from dynaq.lookahead.python_simulators import PythonSubject
+from dynaq.lookahead.sources import subject_of
+from dynaq.mdp.labels import Label, Labels, as_labels
+from dynaq.mdp.problem import World
+from dynaq.problems.sampled import Sampled
+
+
+class SimulatorProblem(Sampled):
+    """Lets agents play whole episodes of a simulator.
+
+    A searcher needs nothing more. A tabular agent needs `actions`, the list of all that can occur,
+    and hashable states, at most `max_states` of them.
+    """
+
+    def __init__(
+        self,
+        simulator: Any,
+        actions: Iterable[Label] | None = None,
+        *,
+        max_states: int | None = None,
+        max_episode_steps: int | None = None,
+    ) -> None:
+        subject, _ = subject_of(simulator, None, 0)
+        if not isinstance(subject, PythonSubject | CompiledSubject):
+            raise InputError(f"{subject.name} is a problem already.")
+        if subject.players != 1:
+            raise InputError(
+                f"{subject.name} has two players. To make a problem for one, let its step make "
+                "the opponent's reply, and leave out turn."
+            )
+        require_methods(subject.simulator, "start(random)")
+        self.simulator, self._subject, self._listed = simulator, subject, actions is not None
+        super().__init__(
+            Labels([None]) if actions is None else as_labels(actions, "Action"),
+            1 if actions is None else max_states,
+            gamma=subject.gamma,
+            max_episode_steps=max_episode_steps,
+            name=subject.name,
+        )
+
+    @np.errstate(over="ignore")
+    def first_state(self, random: Random) -> Label:
+        if isinstance(subject := self._subject, CompiledSubject):
+            return subject.start(random)
+        subject.random.seed(int(random.bits()))
+        return called(subject.simulator, "start", subject.random)
+
+    def actions_in(self, state: Label) -> list[Label]:
+        if isinstance(subject := self._subject, CompiledSubject):
+            return list(subject.legal(state))
+        return list(subject.actions(state))
+
+    def sample(self, state: Label, action: Label, random: Random) -> tuple[Label, float, bool]:
+        if isinstance(subject := self._subject, CompiledSubject):
+            return subject.step(state, action, random)
+        return subject.sampled(subject.own(state), action)
+
+    def worlds(self, random: Random, legal: Any) -> dict[int, World]:
+        if not self._listed:
+            raise InputError(f"A table needs all the actions of {self.name}: pass actions=[...].")
+        return super().worlds(random, legal)

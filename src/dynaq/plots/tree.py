@@ -1,0 +1,113 @@
+"""The top of a search tree, drawn from left to right."""
+
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from dynaq.core.errors import whole
+from dynaq.lookahead.choice import Branch, Choice, Node
+from dynaq.plots.style import PALETTE, new_figure, plain
+
+MOST_ROWS = 32
+MOST_OUTCOMES = 3
+LONGEST_LABEL = 18
+ROW_INCHES, COLUMN_INCHES = 0.3, 2.7
+#: How much of a column its text takes.
+TEXT_SHARE = 0.62
+
+
+class _Item(NamedTuple):
+    """An action, with those drawn after it. `after` names its state where chance had a say."""
+
+    branch: Branch
+    turn: int | None
+    after: str
+    main: bool
+    later: list["_Item"]
+
+
+def plot_tree(choice: Choice, depth: int = 3, width: int = 4) -> Figure:
+    """The most visited actions, each with its value and visits. Thicker lines had more visits."""
+    depth, width = whole("depth", depth, 1, 12), whole("width", width, 1, MOST_ROWS)
+    top = _grown(choice, depth, width)
+    rows, columns = sum(map(_rows, top)), max(map(_columns, top), default=1)
+    title = f"{choice.problem_name}, gamma {choice.gamma:g}: {choice.simulations:,} simulations"
+    figure = new_figure(title, max(6.0, 1 + COLUMN_INCHES * columns), 1.3 + ROW_INCHES * rows)
+    axes = figure.add_subplot(xlim=(-0.5, columns - 0.3), ylim=(rows - 0.3, -0.7))
+    axes.set_axis_off()
+
+    def draw(items: list[_Item], column: int, first_row: int, origin: tuple[float, float]) -> None:
+        for item in items:
+            row, branch = first_row + (_rows(item) - 1) / 2, item.branch
+            colour = PALETTE[item.turn or 0]
+            axes.plot(
+                [origin[0], column],
+                [origin[1], row],
+                color="0.15" if item.main else "0.72",
+                linewidth=0.6 + 5 * (branch.visits / choice.tree.visits) ** 0.5,
+                solid_capstyle="round",
+                zorder=2 if item.main else 1,
+            )
+            if item.later:
+                axes.plot([column, column + TEXT_SHARE], [row, row], color="0.72", linewidth=0.6)
+            axes.text(
+                column,
+                row,
+                plain(
+                    f"{item.after}{_short(branch.action)}   {branch.value:.3g} ({branch.visits:,})"
+                ),
+                va="center",
+                fontsize=8,
+                color=colour,
+                weight="bold" if item.main else "normal",
+                bbox={"boxstyle": "round,pad=0.25", "facecolor": "white", "edgecolor": colour},
+            )
+            draw(item.later, column + 1, first_row, (column + TEXT_SHARE, row))
+            first_row += _rows(item)
+
+    draw(top, 0, 0, (-0.4, (rows - 1) / 2))
+    axes.plot(-0.4, (rows - 1) / 2, "o", color="0.15", markersize=9)
+    sides = " Blue is the first player, and orange the second." if choice.players == 2 else ""
+    key = (
+        f"Each box: [state:] action, value for its player (visits). The main line is bold.\n{sides}"
+    )
+    figure.supxlabel(key.strip(), fontsize=8)
+    return figure
+
+
+def _grown(choice: Choice, depth: int, width: int) -> list[_Item]:
+    """The main line and the root's actions, and then whatever was visited most, while it fits."""
+    top: list[_Item] = []
+    waiting: list[tuple[_Item, list[_Item], int]] = []
+
+    def offer(node: Node, after: str, into: list[_Item], level: int, on_line: bool) -> None:
+        branches = node.branches
+        line = choice.main_line[level : level + 1] if on_line else []
+        branches.sort(key=lambda branch: branch.action not in line)
+        for branch in branches[:width]:
+            item = _Item(branch, node.turn, after, branch.action in line, [])
+            waiting.append((item, into, level))
+
+    offer(choice.tree, "", top, 0, True)
+    while waiting and sum(map(_rows, top)) < MOST_ROWS:
+        waiting.sort(key=lambda each: (each[0].main, each[2] == 0, each[0].branch.visits))
+        item, into, level = waiting.pop()
+        into.append(item)
+        outcomes = item.branch.outcomes
+        for rank, node in enumerate(outcomes[:MOST_OUTCOMES] if level + 1 < depth else []):
+            after = f"{_short(node.state)}: " if len(outcomes) > 1 else ""
+            offer(node, after, item.later, level + 1, item.main and rank == 0)
+    return top
+
+
+def _rows(item: _Item) -> int:
+    return sum(map(_rows, item.later)) or 1
+
+
+def _columns(item: _Item) -> int:
+    return 1 + max(map(_columns, item.later), default=0)
+
+
+def _short(label: object) -> str:
+    text = " ".join(str(label).split())
+    return text if len(text) <= LONGEST_LABEL else f"…{text[1 - LONGEST_LABEL :]}"
