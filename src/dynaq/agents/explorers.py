@@ -1,0 +1,72 @@
+"""What the agents share that explore by planning in a counted model."""
+
+import dataclasses
+from typing import Any, Self
+
+from dynaq.agents.dyna import MOST_PLANNING_STEPS
+from dynaq.agents.settings import AgentSettings
+from dynaq.core.arrays import Floats
+from dynaq.core.errors import number, whole
+from dynaq.mdp.mdp import MDP, ChangingMDP
+from dynaq.mdp.problem import Problem
+from dynaq.mdp.table import Table
+from dynaq.planning.ripples import solved_q
+
+#: A change is passed on once it is this share of what one step's discount takes from the value.
+TOLERANCE = 0.2
+
+
+def acting_gamma(problem: Problem) -> float:
+    """Optimism needs a horizon. For gamma = 1 it is the number of states, and at least 100."""
+    return problem.gamma if problem.gamma < 1 else 1 - 1 / max(len(problem.states), 100)
+
+
+class ExplorerSettings(AgentSettings, kw_only=True):
+    """Its learner acts on the ripples `acting`, which `valuer` derives from a model."""
+
+    has_bonus = True
+
+    def bytes_needed(self, problem: Problem) -> int:
+        states, actions = problem.shape
+        return 96 * states * (actions + 1)
+
+    def q(self, learner: Any) -> Floats:
+        table: Floats = learner.acting.q.table
+        return table
+
+    def bonus_free_q(self, learner: Any) -> Floats:
+        return solved_q(learner.valuer.model, learner.acting.q.legal, learner.task_gamma)
+
+
+class SweepingSettings(ExplorerSettings, kw_only=True):
+    """An explorer that plans a little after each real step."""
+
+    planning_steps: int = 200
+
+    def checked(self) -> dict[str, Any]:
+        steps = whole("planning_steps", self.planning_steps, 0, MOST_PLANNING_STEPS)
+        return super().checked() | {"planning_steps": steps}
+
+
+class ScaledSettings(ExplorerSettings, kw_only=True):
+    """An explorer that is told how large the rewards are."""
+
+    reward_size: float | str = "auto"
+
+    def checked(self) -> dict[str, Any]:
+        size = self.reward_size
+        size = size if size == "auto" else number("reward_size", size, 0, above=True)
+        return super().checked() | {"reward_size": size}
+
+    def resolved(self, problem: Problem) -> Self:
+        if self.reward_size != "auto":
+            return self
+        largest = max((abs(table.reward).max() for table in tables_of(problem)), default=0)
+        return dataclasses.replace(self, reward_size=float(largest) or 1.0)
+
+
+def tables_of(problem: Problem) -> list[Table]:
+    """One for each phase of a changing world, and none for a stepped one."""
+    if isinstance(problem, ChangingMDP):
+        return [mdp.table for mdp in problem.phases.values()]
+    return [problem.table] if isinstance(problem, MDP) else []

@@ -1,0 +1,165 @@
+"""Outcome counts that are dropped when a pair has changed, and kept when it is only noisy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Floats, Records
+from dynaq.core.parts import as_int, part
+from dynaq.core.pool import Pool, new_pool
+from dynaq.mdp.problem import Transition
+from dynaq.models.predecessors import Predecessors, no_predecessors
+
+PAIR = np.dtype(
+    [("tries", "f8"), ("recent", "f8"), ("odds", "f8"), ("tried_at", "i8"), ("first", "u4")],
+    align=True,
+)
+OUTCOME = np.dtype(
+    [
+        ("count", "f8"),
+        ("recent", "f8"),  # The part of the count that came after the likeliest change.
+        ("reward", "f8"),
+        ("next_state", "u4"),
+        ("later", "u4"),  # The pair's next outcome, or 0.
+        ("terminated", "?"),
+    ],
+    align=True,
+)
+TOTALS = np.dtype([("steps", "i8"), ("pairs", "i8"), ("novelties", "f8"), ("exposure", "f8")])
+
+#: Past this many rewards for one pair and next state, a new one is averaged into the nearest. The
+#: mean stays exact, and a shift in a continuous reward shows as a shift in the counts.
+MOST_REWARDS = 4
+#: The likelihood of an outcome that a changed pair shows for the first time.
+FRESH = 0.5
+
+
+class Forecast(NamedTuple):
+    """What a pair is expected to bring. Staying put is kept apart, so that it can be solved for."""
+
+    reward: float
+    onward: float  # The sum of chance times value, over the other states that it goes on to.
+    stay: float  # The chance of going on in the same state.
+
+
+@part
+class ForgetfulCounts(NamedTuple):
+    """A pair tried n times shows a new outcome with chance noise / (n + noise).
+
+    That is the Chinese restaurant process, and `noise` is fitted to all pairs together. Each pair
+    also keeps the odds that it has changed, by Page's CUSUM test: its recent outcomes alone against
+    all its counts. At even odds, the older counts are dropped.
+    """
+
+    pairs: Records
+    pool: Pool
+    predecessors: Predecessors
+    totals: Records
+    hazard: float  # The prior chance that a given pair changes in one step. 0 never forgets.
+
+    def tries(self, state: int, action: int) -> float:
+        return self.pairs[state, action]["tries"]
+
+    def noise(self) -> float:
+        """Near 0 in a deterministic world. It starts at 1."""
+        totals = self.totals[0]
+        return (1 + totals["novelties"]) / (1 + totals["exposure"])
+
+    def forecast(self, state: int, action: int, values: Floats) -> Forecast:
+        """For a pair that has been tried."""
+        pair = self.pairs[state, action]
+        reward, onward, stay, index = 0.0, 0.0, 0.0, pair["first"]
+        while index:
+            outcome = self.pool.items[index]
+            reward += outcome["count"] * outcome["reward"]
+            if not outcome["terminated"]:
+                if outcome["next_state"] == state:
+                    stay += outcome["count"]
+                else:
+                    onward += outcome["count"] * values[outcome["next_state"]]
+            index = outcome["later"]
+        return Forecast(reward / pair["tries"], onward / pair["tries"], stay / pair["tries"])
+
+    def learn(self, step: Transition) -> bool:
+        """Count a real step, and return whether it showed that the pair has changed."""
+        pair, totals = self.pairs[step.state, step.action], self.totals[0]
+        index = self.find(step)
+        outcome = self.pool.items[index]
+        totals["steps"] += 1
+        if pair["tries"]:
+            self.weigh(step, index)
+        else:
+            totals["pairs"] += 1
+        pair["tries"] += 1
+        pair["tried_at"] = totals["steps"]
+        outcome["count"] += 1
+        if outcome["count"] == 1:
+            outcome["reward"] = step.reward
+        outcome["reward"] += (step.reward - outcome["reward"]) / outcome["count"]
+        if pair["odds"] <= 1:
+            return False
+        self.restart(step, True)
+        return True
+
+    def weigh(self, step: Transition, index: int) -> None:
+        """Let an outcome bear on the odds of a change, and on the noise."""
+        pair, outcome = self.pairs[step.state, step.action], self.pool.items[index]
+        totals, noise = self.totals[0], self.noise()
+        if_same = (outcome["count"] or noise) / (pair["tries"] + noise)
+        if_changed = (outcome["recent"] or noise * FRESH) / (pair["recent"] + noise)
+        changed_earlier = pair["odds"] * if_changed
+        changed_now = min(self.hazard * (totals["steps"] - pair["tried_at"]), 1.0) * FRESH
+        if changed_now > changed_earlier:
+            self.restart(step, False)
+        pair["odds"] = max(changed_earlier, changed_now) / if_same
+        pair["recent"] += 1
+        outcome["recent"] += 1
+        totals["novelties"] += outcome["count"] == 0
+        totals["exposure"] += 1 / (pair["tries"] + noise)
+
+    def restart(self, step: Transition, forget: bool) -> None:
+        """Empty the pair's recent counts. With `forget`, they first replace the whole."""
+        pair = self.pairs[step.state, step.action]
+        index = pair["first"]
+        while index:
+            outcome = self.pool.items[index]
+            if forget:
+                outcome["count"] = outcome["recent"]
+            outcome["recent"], index = 0, outcome["later"]
+        if forget:
+            pair["tries"] = pair["recent"]
+        pair["recent"], pair["odds"] = 0, 0
+
+    def find(self, step: Transition) -> int:
+        """The index of the outcome that `step` counts toward, which is added if it is new."""
+        pair = self.pairs[step.state, step.action]
+        nearest, least_gap, rewards, forgotten = 0, np.inf, 0, 0
+        index = as_int(pair["first"])
+        while index:
+            outcome = self.pool.items[index]
+            same_end = outcome["terminated"] == step.terminated
+            if same_end and outcome["next_state"] == step.next_state:
+                rewards += 1
+                if outcome["count"] == 0:
+                    forgotten = index
+                elif abs(outcome["reward"] - step.reward) <= least_gap:
+                    nearest, least_gap = index, abs(outcome["reward"] - step.reward)
+            index = as_int(outcome["later"])
+        if least_gap > 0 and forgotten:
+            return forgotten
+        if least_gap == 0 or rewards == MOST_REWARDS:
+            return nearest
+        if rewards == 0 and not step.terminated:
+            self.predecessors.add(step.state, step.action, step.next_state)
+        index = self.pool.take(1)
+        outcome = self.pool.items[index]
+        outcome["next_state"], outcome["terminated"] = step.next_state, step.terminated
+        outcome["later"], pair["first"] = pair["first"], index
+        return index
+
+
+def forgetful_counts(shape: tuple[int, int], hazard: float) -> ForgetfulCounts:
+    pool = new_pool(OUTCOME)
+    pool.take(1)  # Index 0 ends a list.
+    pairs, totals = np.zeros(shape, PAIR), np.zeros(1, TOTALS)
+    return ForgetfulCounts(pairs, pool, no_predecessors(shape[0]), totals, hazard)

@@ -1,0 +1,33 @@
+"""The same problem with its rewards in another unit."""
+
+import copy
+
+import numpy as np
+
+from dynaq.core.arrays import frozen
+from dynaq.core.errors import InputError, number
+from dynaq.mdp.dynamics import Forms
+from dynaq.mdp.mdp import MDP, ChangingMDP
+from dynaq.mdp.problem import Problem
+
+
+def rescaled(problem: Problem, reward_scale: float) -> Problem:
+    """A copy of a problem that has a table, with every reward multiplied by `reward_scale`."""
+    scale = number("reward_scale", reward_scale, 0, above=True)
+    if isinstance(problem, ChangingMDP):
+        phases = {step: _rescaled(mdp, scale) for step, mdp in problem.phases.items()}
+        return ChangingMDP(phases.pop(0), phases)
+    if not isinstance(problem, MDP):
+        raise InputError(f"reward_scale needs a table of outcomes, and {problem.name} has none.")
+    return _rescaled(problem, scale)
+
+
+def _rescaled(mdp: MDP, scale: float) -> MDP:
+    with np.errstate(over="ignore"):
+        reward = mdp.table.reward * scale
+    if not np.isfinite(reward).all():
+        raise InputError(f"reward_scale {scale:g} makes a reward of {mdp.name} infinite.")
+    other = copy.copy(mdp)
+    other.forms = Forms(mdp.table._replace(reward=frozen(reward)), mdp.table.action)
+    vars(other).pop("simulator", None)  # It holds the old rewards.
+    return other
