@@ -112,3 +112,12 @@ def test_long_work_shows_progress_and_ctrl_c_stops_it(problem):
             assert "Traceback" not in process.stderr.read()
         finally:
             process.kill()
+
+
+def test_prediction_beside_control_with_checkpoints(cli, tmp_path):
+    job = "learn", "dyna-maze", "--agent", "td", "--agent", "dyna-q", "--steps", 2000, "--runs", 2
+    code, table, _ = cli(*job, "--checkpoints", "0,2000", "--out", tmp_path)
+    assert (code, table.count("value error")) == (0, 2)
+    td, dyna = json.loads(cli(*job, "--checkpoints", 2, "--json")[1])["agents"]
+    assert td["checkpoints"][-1] == {"steps": 2000, "value_error": td["value_error"]}
+    assert dyna["checkpoints"][-1]["greedy_value"] == dyna["greedy_value"]

@@ -52,3 +52,13 @@ def test_bad_checkpoints_are_refused(given, message):
 def test_checkpoints_need_a_known_mdp():
     with pytest.raises(dq.InputError, match="Checkpoints need exact values"):
         dq.learn("Blackjack-v1", "q-learning", steps=10, checkpoints=2)
+
+
+def test_a_run_can_end_once_its_policy_is_good_enough():
+    job = {"episodes": 40, "checkpoints": 40, "runs": 5}
+    whole = dq.learn("dyna-maze", "dyna-q", **job).checkpoints
+    ended = dq.learn("dyna-maze", "dyna-q", until_value=0.4, **job)
+    first = (whole.greedy_values >= 0.4).argmax(axis=1)
+    assert np.array_equal(ended.episodes, first + 1)
+    assert np.array_equal(ended.updates, whole.updates[range(5), first])
+    assert np.array_equal(ended.checkpoints.greedy_values[:, -1], ended.greedy_values)

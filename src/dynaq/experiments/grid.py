@@ -5,7 +5,7 @@ import math
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -178,10 +178,22 @@ def _points(
     table: Mapping[str, Any], single: tuple[str, ...] = ()
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """Each table that the lists stand for, with its values of the lists that offer a choice."""
-    axes = _axes(table, single)
-    for values in itertools.product(*axes.values()):
-        chosen = dict(zip(axes, values, strict=True))
-        yield _filled(table, chosen), {key: chosen[key] for key in axes if len(axes[key]) > 1}
+    axes = {key: _choices(values) for key, values in _axes(table, single).items()}
+    for point in itertools.product(*axes.values()):
+        shown = dict(zip(axes, point, strict=True))
+        chosen = {key: axes[key][text] for key, text in shown.items()}
+        yield _filled(table, chosen), {key: shown[key] for key in axes if len(axes[key]) > 1}
+
+
+def _choices(values: Iterable[Any]) -> dict[Any, Any]:
+    """Each distinct value of a list, under the way that it is shown."""
+    choices: dict[Any, Any] = {}
+    for value in values:
+        shown = _shown(value)
+        if shown in choices and not isinstance(value, int | float | str | np.generic):
+            shown = f"{shown} ({len(choices) + 1})"
+        choices.setdefault(shown, value)
+    return choices
 
 
 def _filled(table: Mapping[str, Any], chosen: dict[str, Any], path: str = "") -> dict[str, Any]:
@@ -219,9 +231,9 @@ def _candidates(tables: list[dict[str, Any]]) -> list[Candidate]:
         for name in names:
             with _within(f"agent {label or getattr(name, 'name', name)}", table):
                 points = _points(table | {"name": name})
-                members = [(_shown(varied), _settings(point)) for point, varied in points]
+                members = [(varied, _settings(point)) for point, varied in points]
             both = f"{label} {members[0][1].name}" if label and len(names) > 1 else label
-            groups.append((both, list({repr(member[0]): member for member in members}.values())))
+            groups.append((both, members))
     labels = [label or _label(members, [other for _, other in groups]) for label, members in groups]
     return [
         Candidate(label, varied, settings)
@@ -249,15 +261,14 @@ def _value(value: Any) -> Any:
     return parse_value(value) if isinstance(value, str) and "(" in value else value
 
 
-def _shown(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Values as numbers or text that is the same in every process."""
-    shown = {}
-    for key, value in values.items():
-        value = _value(value.item() if isinstance(value, np.generic) else value)
-        if not isinstance(value, int | float | str):
-            value = getattr(value, "__name__", None) or " ".join(str(value).split())
-        shown[key] = value
-    return shown
+def _shown(value: Any) -> Any:
+    """A number, or text that is the same in every process."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, int | float | str):
+        return value
+    if isinstance(value, Mapping):
+        value = f"{{{described(value)}}}"
+    return getattr(value, "__name__", None) or " ".join(str(value).split())
 
 
 def _label(members: list[Any], groups: list[list[Any]]) -> str:
@@ -266,13 +277,13 @@ def _label(members: list[Any], groups: list[list[Any]]) -> str:
     varying = {name.partition(".")[0] for name in varied}
     others = [group[0][1] for group in groups if type(group[0][1]) is type(own)]
     differing = {
-        name: getattr(own, name)
+        name: _shown(getattr(own, name))
         for name in own.field_names()
         if name not in varying
         and getattr(own, name) is not None
         and any(getattr(other, name) != getattr(own, name) for other in others)
     }
-    return f"{own.name} {described(_shown(differing))}".rstrip()
+    return f"{own.name} {described(differing)}".rstrip()
 
 
 def _distinct(labels: list[str]) -> list[str]:
@@ -291,7 +302,9 @@ def _distinct(labels: list[str]) -> list[str]:
 def _setups(table: dict[str, Any], fixed: list[str], folder: Path | None) -> Iterator[Setup]:
     for options, varied in _points(table, LISTS_OF_STATES):
         source, label = options.pop("name"), options.pop("label", None)
-        shown = {key: options[key] for key in fixed if not isinstance(options[key], Mapping)}
+        shown = {
+            key: _shown(options[key]) for key in fixed if not isinstance(options[key], Mapping)
+        }
         shown |= {key: value for key, value in varied.items() if label or key != "name"}
         steps, episodes = options.pop("steps", None), options.pop("episodes", None)
         with _within(f"problem {label or getattr(source, 'name', source)}", options):
@@ -299,7 +312,7 @@ def _setups(table: dict[str, Any], fixed: list[str], folder: Path | None) -> Ite
                 source, options = _beside(folder, source, options)
             problem = load(source, **options)
             budget = budget_for(problem, steps, episodes)._replace(most_points=CURVE_POINTS)
-        label = f"{label or problem.name} {described(_shown(shown))}".rstrip()
+        label = f"{label or problem.name} {described(shown)}".rstrip()
         yield Setup(label, Scorer(problem), budget, None)
 
 

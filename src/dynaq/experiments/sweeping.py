@@ -176,7 +176,7 @@ class _Work:
         absent = np.isnan(self.measures["steps"])
         self.reused = absent.size - int(absent.sum())
         self.notify(
-            f"{len(self.entries):,} cells of {self.grid.runs:,} runs: {self.reused:,} runs stored, "
+            f"Cells x runs: {len(self.entries):,} x {self.grid.runs:,}. {self.reused:,} runs stored, "
             f"{absent.size - self.reused:,} to make."
         )
         jobs = [
