@@ -18,16 +18,16 @@ OTHERS = [
     dq.OffPolicyMonteCarloControl(),
     dq.MonteCarloES(),
 ]
-STEPS = 2_000_000
 
 
 def nanoseconds_per_step(problem, settings):
     """Setting up the tables and reporting them are timed apart, and taken off."""
+    length = 2_000_000 if len(problem.states) < 1000 else 500_000
     whole, fixed = (
         timed(lambda steps=steps: dq.learn(problem, settings, steps=steps, workers=1), 3)[0]
-        for steps in (STEPS, 1)
+        for steps in (length, 1)
     )
-    return 1e9 * (whole - fixed) / STEPS
+    return 1e9 * (whole - fixed) / length
 
 
 def measures():
