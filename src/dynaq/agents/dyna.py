@@ -3,9 +3,8 @@
 import dataclasses
 from typing import Any, NamedTuple, Self
 
-from dynaq.agents.dyna_agent import DynaAgent
+from dynaq.agents.dyna_agent import DynaAgent, Nobody
 from dynaq.agents.settings import Learner, ValueSettings
-from dynaq.core.arrays import Ints, counters
 from dynaq.core.errors import whole
 from dynaq.core.parts import part
 from dynaq.core.random import Random
@@ -36,7 +35,7 @@ class DynaLearner(NamedTuple):
     direct: bool  # Prioritized sweeping only queues a real step.
     planning_steps: int
     random: Random
-    latest: Ints  # Whether it has planned, and on which state and action last.
+    watcher: Any  # A live agent's hears what was planned on. In a run that would cost a tenth.
 
     def act(self, state: int) -> int:
         return self.chooser.choose(self.update.q, state)  # (b)
@@ -51,7 +50,7 @@ class DynaLearner(NamedTuple):
     def plan(self, n: int) -> int:
         done, state, action = self.control.plan(self, n)
         if done:
-            self.latest[0], self.latest[1], self.latest[2] = True, state, action
+            self.watcher.note(state, action)
         return done
 
 
@@ -98,7 +97,7 @@ class DynaSettings(ValueSettings, kw_only=True):
             not queued,
             self.planning_steps,
             context.streams.planning,
-            counters(3),
+            Nobody(),
         )
 
 

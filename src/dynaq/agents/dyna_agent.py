@@ -1,16 +1,36 @@
 """A live Dyna agent, and what can be seen of its planning."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from dynaq.agents.agent import Agent
-from dynaq.core.arrays import Records
+from dynaq.agents.storage import Memory
+from dynaq.core.arrays import Ints, Records
 from dynaq.core.errors import InputError, whole
 from dynaq.core.heap import in_order
+from dynaq.core.parts import part
 from dynaq.core.random import streams
 from dynaq.mdp.labels import Label
 from dynaq.models import Model
 from dynaq.planning.models import DistributionModel
+
+
+@part
+class Nobody(NamedTuple):
+    unused: bool = False
+
+    def note(self, state: int, action: int) -> None:
+        pass
+
+
+@part
+class Watcher(NamedTuple):
+    latest: Ints  # Whether it has planned, and on which state and action last.
+
+    def note(self, state: int, action: int) -> None:
+        self.latest[0], self.latest[1], self.latest[2] = True, state, action
 
 
 class AgentModel(DistributionModel):
@@ -41,6 +61,12 @@ class DynaAgent(Agent):
     (1, ((1, 8), 'up'))
     """
 
+    def _adopt(self, memory: Memory) -> None:
+        learner: Any = memory.learner
+        if isinstance(learner.watcher, Nobody):
+            learner = learner._replace(watcher=Watcher(np.zeros(3, np.int64)))
+        super()._adopt(memory._replace(learner=learner))
+
     @cached_property
     def model(self) -> AgentModel:
         return AgentModel(self)
@@ -48,7 +74,7 @@ class DynaAgent(Agent):
     @property
     def last_planned(self) -> tuple[Label, Label] | None:
         """The state and action of the latest planning update. For state values, no action."""
-        has_planned, state, action = self._part("latest").tolist()
+        has_planned, state, action = self._part("watcher").latest.tolist()
         return self._labels(state, action) if has_planned else None
 
     def queue(self, most: int | None = None) -> list[tuple[Label, Label, float]]:

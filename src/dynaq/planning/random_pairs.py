@@ -26,9 +26,9 @@ class TriedPairs(NamedTuple):
     def plan(self, planner: Planner, n: int) -> Planned:
         if self.is_empty():
             return 0, 0, 0
-        state, action = 0, 0
+        state, action, n_visits = 0, 0, as_int(self.n_visits[0])
         for _ in range(n):
-            state, action = self.draw(planner.random)
+            state, action = self.draw(n_visits, planner.random)
             planner.backup.apply(planner, state, action)
         return n, state, action
 
@@ -55,10 +55,12 @@ class TriedPairs(NamedTuple):
         """The visited state that 32 random bits pick."""
         return as_int(self.visits[scaled(chance, self.n_visits[0])]["state"])
 
-    def draw(self, random: Random) -> tuple[int, int]:
+    def draw(self, n_visits: int, random: Random) -> tuple[int, int]:
+        """The casts tell the compiler that no index is negative."""
         for_state, for_action = random.halves()
-        visit = self.visits[scaled(for_state, self.n_visits[0])]
-        action = self.actions[visit["first_action"] + scaled(for_action, visit["n_actions"])]
+        visit = self.visits[np.uint32(scaled(for_state, n_visits))]
+        place = visit["first_action"] + scaled(for_action, visit["n_actions"])
+        action = self.actions[np.uint32(place)]
         return as_int(visit["state"]), as_int(action)
 
 
