@@ -30,6 +30,12 @@ def test_users_code_and_large_problems_reach_workers_that_lack_their_files(
     assert there.to_dict() == dq.sweep("dyna-maze", agents, **job).to_dict()
 
 
+def test_the_test_cluster_listens_on_loopback_only(client):
+    pids = os.getpid(), *client.run(os.getpid).values()
+    sockets = [each for pid in pids for each in psutil.Process(pid).net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
 def test_a_worker_with_another_dynaq_is_refused(client, monkeypatch):
     monkeypatch.setattr(cluster, "dynaq_digest", lambda: "another")
     with pytest.raises(dq.InputError, match="another version of dynaq"):

@@ -37,13 +37,14 @@ def make_batch(
     stop: Ints,
     into: Result | None = None,
     watch: Callable[[Runner], Any] = id,
+    turn: Any = None,
 ) -> Batch:
     """Make as many of the job's runs as `seconds` allow, `into` a result or else as rows."""
     cell, runs = job
     try:
         result = into or Result(cell, runs[: _most_runs(cell, recipe.keep)], recipe.keep)
         watch(runner := Runner(result, stop))
-        made = runner.work(runs[: result.runs], seconds)
+        made = runner.work(runs[: result.runs], seconds, turn)
         rows = recipe.pack(result, len(made)) if made and not into else {}
         return Batch(made, rows, runner.headway().seconds)
     except (Exception, SystemExit) as error:
@@ -52,7 +53,7 @@ def make_batch(
 
 def _most_runs(cell: Cell, keep: Keep) -> int:
     states, actions = cell.problem.shape if cell.settings.has_q else (0, 0)
-    points = 100 + (cell.budget.episodes or len(cell.budget.curve_steps))
+    points = 100 + (cell.budget.episodes or min(cell.budget.size, cell.budget.most_points))
     points += 0 if keep == "scores" else states * actions
     points += 0 if cell.checkpoints is None else len(cell.checkpoints) * (4 + states // 8)
     return max(1, MOST_POINTS // points)

@@ -1,5 +1,6 @@
 """How long each run lasts, and what is recorded along the way."""
 
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -37,9 +38,12 @@ class Budget(NamedTuple):
 
     @property
     def curve_steps(self) -> Ints:
-        if not self.steps:
-            return np.zeros(0, int)
-        return np.append(np.arange(self.mark_every, self.steps, self.mark_every), self.steps)
+        return evenly(self.mark_every, self.steps) if self.steps else np.zeros(0, int)
+
+
+def evenly(every: int, end: int) -> Ints:
+    """Each multiple of `every` below `end`, and then `end`."""
+    return np.minimum(np.arange(every, end + every, every), end)
 
 
 def budget_for(problem: Problem, steps: int | None, episodes: int | None) -> Budget:
@@ -73,6 +77,7 @@ def _default_steps(problem: Problem) -> int:
     return min(max(_round_up(50 * states * actions), 5000), 200_000)
 
 
+@lru_cache
 def _round_up(value: float) -> int:
     """The first of 1, 2, 5, 10, 20, 50 and so on that is at least `value`."""
     return next(step for power in count() for m in (1, 2, 5) if (step := m * 10**power) >= value)

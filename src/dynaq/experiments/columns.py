@@ -4,7 +4,7 @@ import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
 from dynaq.experiments.batches import Recipe
-from dynaq.experiments.budget import Budget
+from dynaq.experiments.budget import Budget, evenly
 from dynaq.experiments.result import Result, Rows
 
 CURVE_POINTS = 100
@@ -26,8 +26,7 @@ def curve_every(budget: Budget) -> int:
 
 
 def curve_times(budget: Budget) -> Ints:
-    every = curve_every(budget)
-    return np.append(np.arange(every, budget.size, every), budget.size)
+    return evenly(curve_every(budget), budget.size)
 
 
 def binned(per_episode: Floats | Ints, budget: Budget) -> Floats:

@@ -230,7 +230,8 @@ def _candidates(tables: list[dict[str, Any]]) -> list[Candidate]:
         label, names = table.pop("label", None), _axes(table).get("name", [table["name"]])
         for name in names:
             with _within(f"agent {label or getattr(name, 'name', name)}", table):
-                points = _points(table | {"name": name})
+                base = AgentSettings.named(name) if isinstance(name, str) else name
+                points = _points(table | {"name": base})
                 members = [(varied, _settings(point)) for point, varied in points]
             both = f"{label} {members[0][1].name}" if label and len(names) > 1 else label
             groups.append((both, members))

@@ -1,7 +1,8 @@
 """One worker: it takes runs one after another, and writes each into its row of a result."""
 
 import time
-from typing import NamedTuple
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from dynaq.experiments.budget import WAYS_OUT, longest_episode
 from dynaq.experiments.checkpoints import Recorder
 from dynaq.experiments.result import Result
 from dynaq.values import EPISODES, STEPS, Context
+
+#: Runs are brief if, in the first few, a call of the compiled loop takes less than this.
+PROBED_RUNS, BRIEF_SECONDS = 3, 30e-6
 
 
 class Headway(NamedTuple):
@@ -44,6 +48,7 @@ class Runner:
         self._has_pools = True
         self._position: tuple[int, Ints] = 0, np.zeros(3, int)  # Runs finished, and the clock.
         self._began = time.monotonic()
+        self._busy, self._calls = 0.0, 0  # Of the compiled loop, in the probed runs.
 
     def headway(self) -> Headway:
         finished, clock = self._position
@@ -51,22 +56,44 @@ class Runner:
         share = int(clock[STEPS if budget.steps else EPISODES]) / budget.size
         return Headway(finished + share, time.monotonic() - self._began)
 
-    def work(self, runs: range, seconds: float) -> range:
-        """Make the first of `runs`, and then more while `seconds` last. Returns those made."""
-        result = self.result
-        for finished, run in enumerate(runs):
-            if finished and time.monotonic() - self._began > seconds:
-                return runs[:finished]
-            context = new_context(result.problem, result.seed, run)
-            self._position = finished, context.clock
-            learner = self._run(run - result.first_run, context)
-            if self.stop[USED]:
-                return runs[:finished]
-            result.record(run - result.first_run, learner, context)
-            del learner  # Or two runs' tables would be in memory at once.
-        return runs
+    def work(self, runs: range, seconds: float, turn: Any = None) -> range:
+        """Make the first of `runs`, and then more while `seconds` last. Returns those made.
 
-    def _run(self, row: int, context: Context) -> Learner:
+        Brief runs are made while holding the lock `turn`: threads that share them spend longer
+        passing the GIL than they gain.
+        """
+        made = self._make(runs[:PROBED_RUNS], 0, seconds, self._timed)
+        if made == PROBED_RUNS:
+            asked = time.monotonic()
+            with turn if turn and self._busy < BRIEF_SECONDS * self._calls else nullcontext():
+                seconds += time.monotonic() - asked
+                made = self._make(runs, made, seconds, self.result.cell.interact)
+        return runs[:made]
+
+    def _make(self, runs: range, first: int, seconds: float, loop: Any) -> int:
+        result = self.result
+        for finished in range(first, len(runs)):
+            if finished and time.monotonic() - self._began > seconds:
+                return finished
+            context = new_context(result.problem, result.seed, runs[finished])
+            self._position = finished, context.clock
+            learner = self._run(row := runs[finished] - result.first_run, context, loop)
+            if self.stop[USED]:
+                return finished
+            result.record(row, learner, context)
+            del learner  # Or two runs' tables would be in memory at once.
+        return len(runs)
+
+    def _timed(self, *args: Any) -> None:
+        cell = self.result.cell
+        if cell.interact is None:
+            cell.interact, self._began = interact.bind(*args), time.monotonic()
+        began = time.thread_time()
+        cell.interact(*args)
+        self._busy += time.thread_time() - began
+        self._calls += 1
+
+    def _run(self, row: int, context: Context, loop: Any) -> Learner:
         result, cell, clock = self.result, self.result.cell, context.clock
         learner = cell.settings.build(context)
         worlds = cell.settings.worlds(context)
@@ -86,10 +113,7 @@ class Runner:
                 if clock[STEPS] == until:
                     world, until = next(phases)
                 limits = leg._replace(steps=until) if until < leg.steps else leg
-                args = learner, world, clock, log, limits, gauges
-                if cell.interact is None:
-                    cell.interact, self._began = interact.bind(*args), time.monotonic()
-                cell.interact(*args)
+                loop(learner, world, clock, log, limits, gauges)
                 if log.place[1] == limits.overlong:
                     raise InputError(
                         f"An episode of {cell.settings.name} has not ended after "

@@ -43,7 +43,7 @@ class Threads:
 
     def __init__(self, count: int, recipe: Recipe, into: Result | None) -> None:
         self._count, self._recipe, self._into = count, recipe, into
-        self._stop = counters(2)
+        self._stop, self._turn = counters(2), threading.Lock()
         self._runners: dict[int, Runner] = {}
 
     def size(self) -> int:
@@ -51,7 +51,9 @@ class Threads:
 
     def make(self, job: Job) -> Batch:
         try:
-            return make_batch(job, self._recipe, BATCH_SECONDS, self._stop, self._into, self._watch)
+            return make_batch(
+                job, self._recipe, BATCH_SECONDS, self._stop, self._into, self._watch, self._turn
+            )
         finally:
             self._runners.pop(threading.get_ident(), None)
 

@@ -176,8 +176,8 @@ class _Work:
         absent = np.isnan(self.measures["steps"])
         self.reused = absent.size - int(absent.sum())
         self.notify(
-            f"Cells x runs: {len(self.entries):,} x {self.grid.runs:,}. {self.reused:,} runs stored, "
-            f"{absent.size - self.reused:,} to make."
+            f"Cells x runs: {len(self.entries):,} x {self.grid.runs:,}. "
+            f"{self.reused:,} runs stored, {absent.size - self.reused:,} to make."
         )
         jobs = [
             (cell, runs) for cell, (row, _) in self.cells.items() for runs in _spans(absent[row])
