@@ -198,6 +198,11 @@ class Problem:
         """One run's worlds, each under the number of steps after which it takes over."""
         raise NotImplementedError
 
+    def _repr_html_(self) -> str:
+        from dynaq.plots.display import problem_html
+
+        return problem_html(self)
+
     def __repr__(self) -> str:
         states, actions = self.shape
         return f"<{self.name}: {states:,} states, {actions:,} actions, gamma {self.gamma:g}>"

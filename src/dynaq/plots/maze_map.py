@@ -7,16 +7,16 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from dynaq.core.arrays import Floats
+from dynaq.core.arrays import Bools, Floats
 from dynaq.core.errors import InputError
 from dynaq.experiments.summary import Results, labelled
 from dynaq.plots.style import new_figure, plain
-from dynaq.problems.maze import MOVES, Maze
+from dynaq.problems.maze import MOVES, Grid, Maze
 from dynaq.solvers import Solution
 
 #: Arrows are too small to read in a maze with more cells than this along a side.
 MOST_ARROWS = 80
-WALL, GOAL = "#3b3b3b", "#ffffff"
+COLOURS, WALL, GOAL = "YlGnBu", "#3b3b3b", "#ffffff"
 
 
 def plot_maze(results: Results | Solution) -> Figure:
@@ -63,28 +63,45 @@ def _panels(subject: str, mazes: list[Maze], tables: dict[str, Floats]) -> Figur
     return figure
 
 
+def plot_layouts(mazes: dict[int, Maze]) -> Figure:
+    """A maze's walls, start and goal: one panel for each layout, under the step of its change."""
+    height, width = mazes[0].grid.shape
+    figure = Figure(figsize=(3.4 * len(mazes), 3.4 * min(height / width, 1.3) + 0.3), dpi=130)
+    figure.set_layout_engine("constrained")
+    for position, (step, maze) in enumerate(mazes.items()):
+        title = f"after {step:,} steps" if step else "at first" if len(mazes) > 1 else ""
+        axes = figure.add_subplot(1, len(mazes), position + 1, title=title)
+        draw_maze(axes, maze, np.zeros(maze.shape), Normalize(0, 1))
+    return figure
+
+
 def draw_maze(axes: Axes, maze: Maze, q: Floats, scale: Normalize) -> AxesImage:
-    """An arrow marks each best action of a cell whose actions are not all equal."""
-    cells, grid = maze.states, maze.grid
-    values = np.full(grid.shape, np.nan)
-    values[cells.rows, cells.columns] = best = q.max(axis=1)
-    values[grid == "#"] = np.nan
-    colours = colormaps["YlGnBu"].with_extremes(bad=WALL)
-    image = axes.imshow(values, cmap=colours, norm=scale, interpolation="nearest")
+    return draw_grid(axes, maze.grid, *on_grid(maze, q), scale)
+
+
+def on_grid(maze: Maze, q: Floats) -> tuple[Floats, Bools]:
+    """Each cell's value, and its arrows: the best actions of a cell whose actions differ."""
+    cells, best = maze.states, q.max(axis=1, keepdims=True)
+    values, arrows = np.full(maze.grid.shape, np.nan), np.zeros((*maze.grid.shape, 4), bool)
+    values[cells.rows, cells.columns] = best[:, 0]
+    arrows[cells.rows, cells.columns] = (q == best) & (q.min(axis=1, keepdims=True) < best)
+    arrows[(maze.grid == "#") | (maze.grid == "G")] = False
+    return values, arrows
+
+
+def draw_grid(axes: Axes, grid: Grid, values: Floats, arrows: Bools, scale: Normalize) -> AxesImage:
+    colours = colormaps[COLOURS].with_extremes(bad=WALL)
+    shown = np.where(grid == "#", np.nan, values)
+    image = axes.imshow(shown, cmap=colours, norm=scale, interpolation="nearest")
     axes.set(xticks=[], yticks=[])
-    if max(grid.shape) <= MOST_ARROWS:
-        is_open = np.isin(grid[cells.rows, cells.columns], [".", "S"])
-        state, action = np.nonzero(
-            (q == best[:, None]) & (is_open & (q.min(axis=1) < best))[:, None]
-        )
+    if max(grid.shape) <= MOST_ARROWS and arrows.any():
+        rows, columns, action = arrows.nonzero()
         down, right = np.array(list(MOVES.values()))[action].T * 0.42
-        ink = np.where(np.asarray(scale(best[state])) > 0.55, "white", "black")
-        if len(state):
-            axes.quiver(
-                *(cells.columns[state], cells.rows[state], right, down),
-                color=ink, pivot="tail", angles="xy", scale_units="xy", scale=1, units="xy",
-                width=0.04, headwidth=4,
-            )  # fmt: skip
+        ink = np.where(np.asarray(scale(values[rows, columns])) > 0.55, "white", "black")
+        axes.quiver(
+            columns, rows, right, down, color=ink, pivot="tail", angles="xy", scale_units="xy",
+            scale=1, units="xy", width=0.04, headwidth=4,
+        )  # fmt: skip
     for mark in "SG":
         for row, column in np.argwhere(grid == mark)[:100]:
             box = {"boxstyle": "round,pad=0.15", "facecolor": GOAL, "linewidth": 0.5}

@@ -47,6 +47,7 @@ class Maze(MDP):
 
     grid: Grid
     states: Cells
+    slip = 0.0
 
 
 def maze(
@@ -100,7 +101,12 @@ def enlarged(text: str, scale: int | Sequence[int]) -> str:
         raise _too_large(f"The maze at scale {scale}")
     large = np.where(grid == "S", ".", grid).repeat(rows, axis=0).repeat(columns, axis=1)
     large[::rows, ::columns] = grid
-    return "\n".join(large.view(f"U{large.shape[1]}").ravel())
+    return as_text(large)
+
+
+def as_text(grid: Grid) -> str:
+    """The inverse of `read_grid`."""
+    return "\n".join(grid.view(f"U{grid.shape[1]}").ravel())
 
 
 def with_starts(maze: Maze, starts: Bools) -> Grid:
@@ -113,6 +119,13 @@ def with_starts(maze: Maze, starts: Bools) -> Grid:
 
 def is_maze(problem: object) -> bool:
     return isinstance(problem.final if isinstance(problem, ChangingMDP) else problem, Maze)
+
+
+def layouts(problem: object) -> dict[int, Maze]:
+    """Each maze under the number of steps after which it holds. Empty for other problems."""
+    phases = problem.phases if isinstance(problem, ChangingMDP) else {0: problem}
+    mazes = {step: each for step, each in phases.items() if isinstance(each, Maze)}
+    return mazes if len(mazes) == len(phases) else {}
 
 
 def read_grid(text: str, name: str) -> Grid:
@@ -181,5 +194,5 @@ def _maze(grid: Grid, cells: Cells, slip: float, **options: Any) -> Maze:
     )
     draft = Draft(outcomes, cells, Labels(MOVES), goal)
     made = Maze.from_draft(draft, start=start / start.sum(), **options)
-    made.grid = grid
+    made.grid, made.slip = grid, slip
     return made
