@@ -63,12 +63,12 @@ def setting(family, seed, epsilon):
     return Setting(world, logger)
 
 
-def cells(families, logs, first_seed=0):
-    """(family, logger, episodes) with its trials. The largest logs get 20 each."""
+def cells(families, logs):
+    """(family, logger, episodes) with its trials. The largest logs get 40 each."""
     for name, family in families.items():
         for logger, epsilon in LOGGERS.items():
             for episodes in EPISODES:
-                seeds = range(first_seed, first_seed + (logs if episodes < 10_000 else 20))
+                seeds = range(1000, 1000 + (logs if episodes < 10_000 else 40))
                 trials = [
                     setting(family, seed % WORLDS, epsilon).trial(episodes, seed, family.steps)
                     for seed in seeds
@@ -100,5 +100,5 @@ if __name__ == "__main__":
     families = SETTLED_ON if sys.argv[1:2] == ["settled"] else REPORTED_ON
     print("| family | logger | episodes | of possible gain | covered | better | falsely better |")
     print("| --- " * 7 + "|")
-    for cell, trials in cells(families, int(sys.argv[2]) if sys.argv[2:] else 50):
+    for cell, trials in cells(families, int(sys.argv[2]) if sys.argv[2:] else 100):
         print("| " + " | ".join(map(str, describe(cell, trials))) + " |", flush=True)

@@ -98,15 +98,19 @@ SETTLED_ON = {
     "FrozenLake 4x4": Family(built_in("FrozenLake-v1"), 100),
     "nothing matters": Family(nothing_matters, 200),
     "only noise, 1,000 states": Family(only_noise, 20),
+    "inventory": Family(built_in("inventory", capacity=10, gamma=0.95), 30),
+    "blackjack": Family(built_in("blackjack"), 50),
+    "gambler": Family(built_in("gambler", goal=12), 200),
+    "gusty wind": Family(built_in("windy", gusty=True, gamma=0.95), 100),
 }
-#: These were run only afterwards.
+#: No constant was chosen on these.
 REPORTED_ON = {
     "machine replacement": Family(machine_replacement, 40),
     "random MDPs": Family(lambda seed: dq.load("branching", states=50, actions=3, seed=seed), 200),
     "random mazes": Family(lambda seed: random_maze(seed, 0.0), 200),
     "slippery random mazes": Family(lambda seed: random_maze(seed, 0.1), 200),
-    "inventory": Family(built_in("inventory", capacity=10, gamma=0.95), 30),
-    "blackjack": Family(built_in("blackjack"), 50),
+    "access control": Family(built_in("access-control", gamma=0.9), 40),
+    "river swim": Family(built_in("river-swim", gamma=0.95), 40),
     "nothing matters, rare losses": Family(lambda seed: nothing_matters(seed, 6, 5, 0.02), 200),
 }
 #: The chance of a random action in place of the best.

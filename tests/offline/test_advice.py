@@ -95,6 +95,17 @@ def test_one_lucky_row_changes_nothing_unless_the_plain_method_is_asked_for():
     assert dq.fit(rows, 1, method="plain").policy["A"] == {"lucky": 1.0}
 
 
+def test_a_firm_habit_is_seldom_overruled_by_rare_actions_that_are_a_little_worse():
+    rare = {f"rare{index}": (6, -0.1) for index in range(5)}
+    fits = (dq.fit(bandit(seed, habit=(400, 0), **rare), 1) for seed in range(40))
+    assert sum(advice.action("A") != "habit" for advice in fits) <= 4
+
+
+def test_states_seen_once_leave_the_logged_behaviour_in_doubt():
+    low, high = dq.fit([(state, "x", state % 2, "T", True) for state in range(10)], 1).gain_interval
+    assert low < -0.1 < 0.1 < high
+
+
 def test_where_nothing_changes_the_policy_is_the_logged_one():
     advice = dq.fit([("A", "x", 1, "T"), ("A", "x", 0, "T"), ("A", "y", 2, "T")], 1, terminal="T")
     assert advice.policy == {"A": {"x": 2 / 3, "y": 1 / 3}}
@@ -148,8 +159,9 @@ def test_a_loop_that_only_luck_made_is_not_advised_without_a_discount():
         dq.fit(rows[:20], 1)
 
 
-def test_a_log_with_no_rewards_tells_nothing():
-    advice = dq.fit([("A", "x", 0, "T", True), ("A", "y", 0, "T", True)] * 50, 1)
+@pytest.mark.parametrize("outcome", [(0, "T", True), (-1, "A", False)])
+def test_a_log_that_never_found_the_goal_tells_nothing(outcome):
+    advice = dq.fit([("A", "x", *outcome), ("A", "y", *outcome)] * 50, 0.9)
     assert advice.gain_interval == (-np.inf, np.inf)
 
 

@@ -52,13 +52,16 @@ class Layout:
     def by_state(self, of_pairs: Floats | Bools) -> Floats:
         return sums(self.pair_state, of_pairs, self.n_states)
 
+    def highest(self, of_pairs: Floats) -> Floats:
+        """In each state."""
+        highest = np.zeros(self.n_states)
+        highest[self.acts] = np.maximum.reduceat(of_pairs, self.first_pair[:-1][self.acts])
+        return highest
+
     def best_pairs(self, scores: Floats) -> Ints:
         """The first highest pair of each state that acts."""
-        firsts = self.first_pair[:-1][self.acts]
-        highest = np.zeros(self.n_states)
-        highest[self.acts] = np.maximum.reduceat(scores, firsts)
-        best = np.flatnonzero(scores == highest[self.pair_state])
-        return best[np.searchsorted(best, firsts)]
+        best = np.flatnonzero(scores == self.highest(scores)[self.pair_state])
+        return best[np.searchsorted(best, self.first_pair[:-1][self.acts])]
 
 
 @dataclass(frozen=True)

@@ -104,8 +104,9 @@ def estimate_gain(futures: Futures, evidence: Evidence, chosen: Bools) -> Gain:
         gains += [gain, gain + (advised.dead_ends - logged.dead_ends) * unknown]
         margins += [slack + quantile * _standard_error(futures, evidence, changed, advised, logged)]
     low, high = min(gains) - margins[0], max(gains) + max(margins)
-    if not whole.reward.any() and not whole.spread.any():
-        low, high = -np.inf, np.inf  # The log does not even show how large a reward can be.
+    if np.ptp(whole.reward) == 0 and not whole.spread.any():
+        if whole.reward[0] == 0 or not layout.terminated.any():
+            low, high = -np.inf, np.inf  # The log does not even show how much can be at stake.
     estimate = evidence.start @ (cautious.values - logged.values) if chosen.any() else 0.0
     value = evidence.start @ logged.values
     return Gain(float(estimate), float(low), float(high), float(value))
@@ -144,7 +145,10 @@ def _standard_error(
     variance += evidence.start @ (gains - evidence.start @ gains) ** 2 / evidence.starts
     q = whole.mean(futures.targets(whole, advised.values))
     between = layout.by_state(whole.behaviour * advantages(whole, q) ** 2)
-    typical = whole.visits @ between / max(np.maximum(whole.visits - 1, 0).sum(), 1)
+    # Where states seldom recur, only the spread of all values shows how much an action may matter.
+    overall = q.var()
+    repeats = np.maximum(whole.visits - 1, 0).sum()
+    typical = (whole.visits @ between + BORROWED * overall) / (repeats + BORROWED)
     between = (whole.visits * between + typical) / np.maximum(whole.visits, 1)
     variance += (advised.occupancy**2 * ~changed) @ share(between, whole.visits)
     return float(np.sqrt(variance))

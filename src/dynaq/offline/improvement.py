@@ -21,7 +21,9 @@ from dynaq.offline.counts import Counts
 
 LEAST_TRIES = 3
 SHRINKAGE = 30  # The tries at which an advantage counts for half.
-CAUTION = 0.3  # Standard errors of doubt, for each unit of sqrt(-2 log(logged share)).
+#: Standard errors of doubt, for each unit of sqrt(-2 log(logged share)). It rises to 1 as far as
+#: the logger's preferences explain the advantages, or as far as it keeps to one action in a state.
+CAUTION = 0.3
 REPUTATION = 10  # The tries that an action's unpopularity weighs as, where the logger chose well.
 BORROWED = 10  # The tries that the variance of other pairs weighs as.
 ROUNDS = 2  # The doubts depend on the values, so they are worked out again once.
@@ -79,11 +81,15 @@ def _doubts(counts: Counts, targets: Floats) -> Floats:
     surprise = -np.log(tries / visits)
 
     # Over the whole log, how much worse is an action for being less often chosen?
-    rarity = advantages(counts, surprise)
-    loss = -(counts.tries * rarity * advantages(counts, counts.mean(targets))).sum()
-    slope = max(loss, 0) / max((counts.tries * rarity**2).sum(), 1)
+    rarity, loss = advantages(counts, surprise), -advantages(counts, counts.mean(targets))
+    (of_rarity, together), (_, of_loss) = np.cov(rarity, loss, aweights=tries, ddof=0)
+    slope = skill = 0.0
+    if together > 0 and of_rarity > 1e-12:
+        slope, skill = together / of_rarity, together**2 / (of_rarity * of_loss)
+    conviction = layout.highest(logged)[state] ** 2
+    caution = np.maximum(CAUTION + (1 - CAUTION) * skill, conviction)
     reputation = REPUTATION / tries * slope * np.maximum(rarity, 0)
-    return CAUTION * np.sqrt(2 * surprise) * error + reputation
+    return caution * np.sqrt(2 * surprise) * error + reputation
 
 
 def _best(counts: Counts, margin: Floats, incumbent: Bools, rounding: float) -> Bools:

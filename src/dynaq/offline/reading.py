@@ -128,8 +128,7 @@ class _Reader:
             next_state[gaps & ~terminated] = UNKNOWN
         # An ending needs no next state, so one that has none stays where it is.
         np.copyto(next_state, state, where=terminated & (next_state == UNKNOWN))
-        read = {name for names in table.columns.values() for name in names}
-        if unread := [name for name in table.header if name not in read]:
+        if unread := self.unread():
             self.notes.append(f"Columns not read: {', '.join(map(str, unread[:12]))}.")
         columns = state, action, reward, next_state, terminated, begins
         log = Log(TypedLabels(labels), TypedLabels(actions), *columns, table.name)
@@ -184,7 +183,7 @@ class _Reader:
         """
         table = self.table
         if not any(role in table for role in ("episode", "step", "terminated", "truncated")):
-            if len(table.header) > sum(map(len, table.columns.values())):
+            if self.unread():
                 raise InputError(
                     f"{table.name} has neither a next state nor an episode column that dynaq "
                     f"knows by name. Say which is one, out of: {', '.join(map(str, table.header))}."
@@ -209,6 +208,10 @@ class _Reader:
                 f"{np.count_nonzero(final):,} rows only give an episode's last state."
             )
         return np.where(last, UNKNOWN, np.roll(state, -1)), ~final
+
+    def unread(self) -> list[str]:
+        read = {name for names in self.table.columns.values() for name in names}
+        return [name for name in self.table.header if name and name not in read]
 
     def refuse(self, faulty: Bools, why: str) -> None:
         if faulty.any():

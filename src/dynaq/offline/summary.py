@@ -78,7 +78,7 @@ def _notes(advice: "Advice") -> Iterable[str]:
     if study.after_the_end:
         yield f"Not counted: {counted(study.after_the_end, 'row')} in states declared terminal."
     if np.isinf(advice.gain_interval[0]):
-        yield "Every reward is 0, so the log says nothing about what is better."
+        yield "Every way through the log earns the same, so it says nothing about what is better."
     yield from advice.log.notes
 
 
