@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from dynaq.mdp.labels import Label, Labels
 from dynaq.mdp.table import SUM_TOLERANCE, Outcomes
 
 MAX_STATES = 2_000_000
+MAX_OUTCOMES = 200_000_000
 
 
 class Draft(NamedTuple):
@@ -55,6 +57,37 @@ class Collector:
                 f"probability {probability!r}, reward {reward!r}, terminated {terminated!r}."
             ) from None
 
+    def add_state(self, state: Label, lists: list[tuple[Label, list[Any]]]) -> Iterable[Label]:
+        """Add each action's list of (probability, next_state, reward[, terminated]) in one go.
+
+        Returns the states in which an episode may go on.
+        """
+        states, actions, columns = self.states, self.actions, self._columns
+        rows = [outcome for _, listed in lists for outcome in listed]
+        if not rows:
+            return ()
+        try:
+            chances, targets, rewards, *_ = zip(*rows, strict=False)
+            ended = [len(row) == 4 and (False, True).index(row[3]) for row in rows]
+            columns[0].fromlist([states[state]] * len(rows))
+            for action, listed in lists:
+                columns[1].fromlist([actions.setdefault(action, len(actions))] * len(listed))
+            columns[2].fromlist([states.setdefault(target, len(states)) for target in targets])
+            columns[3].fromlist(list(chances))
+            columns[4].fromlist(list(rewards))
+            columns[5].fromlist(ended)
+        except (TypeError, ValueError, OverflowError):
+            for action, listed in lists:  # One at a time, to name the faulty outcome.
+                for chance, target, *rest in listed:
+                    self.add(state, action, target, chance, *rest)
+            raise
+        if any(ended):
+            chances = tuple(p and not end for p, end in zip(chances, ended, strict=True))
+        return compress(targets, chances)
+
+    def __len__(self) -> int:
+        return len(self._columns[0])
+
     def draft(self, terminal: Any = None) -> Draft:
         *columns, terminated = map(np.asarray, self._columns)
         states = Labels(self.states)
@@ -81,8 +114,10 @@ def draft_from_function(
     start: Any,
     terminal: Any,
     max_states: int,
+    max_outcomes: int,
 ) -> Draft:
     max_states = whole("max_states", max_states, 1)
+    max_outcomes = whole("max_outcomes", max_outcomes, 1)
     always = () if callable(actions) else tuple(actions)
     is_terminal = terminal if callable(terminal) else set(_several(terminal)).__contains__
     collector = Collector()
@@ -94,29 +129,37 @@ def draft_from_function(
         collector.states.setdefault(state, len(collector.states))
         if is_terminal(state):
             continue
-        for action in actions(state) if callable(actions) else always:
-            for probability, next_state, reward, terminated in _listed(outcomes, state, action):
-                collector.add(state, action, next_state, probability, reward, terminated)
-                if probability and not terminated and next_state not in queued:
-                    queued.add(next_state)
-                    queue.append(next_state)
-        if len(collector.states) > max_states:
-            raise InputError(
-                f"Exploring found more than {max_states:,} states, the latest being {queue[-1]!r}. "
-                "Bound the states, or raise max_states."
-            )
+        legal = actions(state) if callable(actions) else always
+        lists = [(action, _listed(outcomes, state, action)) for action in legal]
+        for next_state in collector.add_state(state, lists):
+            if next_state not in queued:
+                queued.add(next_state)
+                queue.append(next_state)
+        for name, count, limit in (
+            ("states", len(collector.states), max_states),
+            ("outcomes", len(collector), max_outcomes),
+        ):
+            if count > limit:
+                raise InputError(
+                    f"Exploring found more than {limit:,} {name}, the latest state being "
+                    f"{queue[-1]!r}. Bound the states, or raise max_{name}."
+                )
     return collector.draft(is_terminal)
 
 
 def _listed(outcomes: Callable[[Label, Label], Any], state: Label, action: Label) -> list[Any]:
-    returned = outcomes(state, action)
-    listed = list(returned) if isinstance(returned, Iterable) else []
+    """The outcomes of a pair, each of three items or each of four."""
+    listed = returned = outcomes(state, action)
+    if type(returned) is not list:
+        listed = list(returned) if isinstance(returned, Iterable) else []
+    if set(map(type, listed)) == {tuple} and set(map(len, listed)) == {3}:
+        return listed[:]
     if not listed or not all(isinstance(o, tuple | list) and len(o) in (3, 4) for o in listed):
         raise InputError(
             f"State {state!r}, action {action!r}: the outcomes must be a list of (probability, "
             f"next_state, reward) with an optional terminated, not {listed or returned!r}."
         )
-    return [outcome if len(outcome) == 4 else (*outcome, False) for outcome in listed]
+    return [(*outcome, False)[:4] for outcome in listed]
 
 
 def as_floats(name: str, values: Any) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints, frozen
-from dynaq.core.kernels import kernel
+from dynaq.core.fixed_kernels import fixed_kernel
 from dynaq.core.parts import part
 from dynaq.core.spread import spread
 from dynaq.mdp.table import Table
@@ -33,10 +33,16 @@ class Dynamics(NamedTuple):
 
     def future(self, pair: int, values: Floats) -> float:
         """The expected value of the state that follows `pair`."""
-        total = 0.0
-        for i in range(np.uint64(self.first_outcome[pair]), self.first_outcome[pair + 1]):
-            total += self.probability[i] * values[self.next_state[i]]
-        return total
+        one = np.uint64(1)
+        i, end = np.uint64(self.first_outcome[pair]), np.uint64(self.first_outcome[pair + 1])
+        even = odd = 0.0  # Two sums, so that neither waits for the other's additions.
+        while i + one < end:
+            even += self.probability[i] * values[self.next_state[i]]
+            odd += self.probability[i + one] * values[self.next_state[i + one]]
+            i += one + one
+        if i < end:
+            even += self.probability[i] * values[self.next_state[i]]
+        return even + odd
 
     @property
     def n_states(self) -> int:
@@ -193,7 +199,7 @@ def _means(first: Ints, weights: Floats, rewards: Floats) -> tuple[Floats, float
     return frozen(means), error
 
 
-@kernel
+@fixed_kernel
 def _average(first: Ints, weights: Floats, rewards: Floats, means: Floats) -> float:
     error = 0.0
     for run in range(len(means)):
@@ -208,13 +214,13 @@ def _average(first: Ints, weights: Floats, rewards: Floats, means: Floats) -> fl
     return error
 
 
-@kernel
+@fixed_kernel
 def _expect(first: int, last: int, dynamics: Dynamics, values: Floats, means: Floats) -> None:
     for pair in range(first, last):
         means[pair] = dynamics.future(pair, values)
 
 
-@kernel
+@fixed_kernel
 def _copy_outcomes(
     dynamics: Dynamics, sources: Ints, first: Ints, next_state: Ints, probability: Floats
 ) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynaq.core.arrays import Bools, Ints, frozen
-from dynaq.core.kernels import kernel
+from dynaq.core.fixed_kernels import fixed_kernel
 from dynaq.mdp.dynamics import Dynamics, select
 from dynaq.mdp.mdp import MDP
 
@@ -40,7 +40,7 @@ def predecessors(dynamics: Dynamics) -> Predecessors:
     return found
 
 
-@kernel
+@fixed_kernel
 def _reverse(dynamics: Dynamics, found: Predecessors) -> None:
     for filling in range(2):  # Count, then fill, as in a counting sort.
         for pair in range(len(found.owner)):
@@ -66,7 +66,7 @@ def search_back(sources: Predecessors, goals: Bools, allowed: Bools) -> tuple[In
     return steps, queue[: _search_back(sources, allowed, steps, queue, len(seeds))]
 
 
-@kernel
+@fixed_kernel
 def _search_back(sources: Predecessors, allowed: Bools, steps: Ints, queue: Ints, size: int) -> int:
     done = 0
     while done < size:
@@ -87,7 +87,7 @@ def approach(
     _approach(dynamics, allowed, search_back(sources, goals, allowed)[0], choice)
 
 
-@kernel
+@fixed_kernel
 def _approach(dynamics: Dynamics, allowed: Bools, steps: Ints, choice: Ints) -> None:
     # Any pair that may get nearer arrives in the end, but one that mostly strays takes an age.
     for state in range(len(choice)):
@@ -113,7 +113,7 @@ def strong_components(first: Ints, next_state: Ints) -> Ints:
     return component
 
 
-@kernel
+@fixed_kernel
 def number_components(first: Ints, next_state: Ints, component: Ints, scratch: Ints) -> None:
     """Tarjan's algorithm, without recursion. `low` is 0 before a visit, and UNREACHED after."""
     low, path, cursor, waiting = scratch[0], scratch[1], scratch[2], scratch[3]
@@ -191,7 +191,7 @@ def _drop_dead_ends(
     _cascade(dynamics, sources, allowed, spared, *np.zeros((2, len(spared)), np.uint32))
 
 
-@kernel
+@fixed_kernel
 def _cascade(
     dynamics: Dynamics, sources: Predecessors, allowed: Bools, spared: Bools, ways: Ints, dead: Ints
 ) -> None:

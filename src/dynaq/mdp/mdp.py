@@ -125,9 +125,10 @@ class MDP(Problem):
         *,
         terminal: Any = None,
         max_states: int = builders.MAX_STATES,
+        max_outcomes: int = builders.MAX_OUTCOMES,
         **options: Any,
     ) -> Self:
-        """From every state that can be reached from `start`, up to `max_states` of them.
+        """From every state that can be reached from `start`, within the two `max_` limits.
 
         `outcomes(state, action)` lists (probability, next_state, reward[, terminated]).
         `actions` is a list, or a function that lists a state's legal actions.
@@ -137,7 +138,9 @@ class MDP(Problem):
         >>> MDP.from_function(walk, [-1, 1], start=1, terminal=[0, 3], gamma=0.9).states
         [1, 0, 2, 3]
         """
-        draft = builders.draft_from_function(outcomes, actions, start, terminal, max_states)
+        draft = builders.draft_from_function(
+            outcomes, actions, start, terminal, max_states, max_outcomes
+        )
         return cls.from_draft(draft, gamma=gamma, start=start, **options)
 
     @classmethod

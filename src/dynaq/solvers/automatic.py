@@ -39,7 +39,7 @@ def automatic(bellman: Bellman) -> Iterator[None]:
         chain.solve(accuracy=SHARE**2)
         yield
         if not outwards.shallow:
-            outwards.sweep(4 * SWEEPS_PER_ROUND)
+            outwards.sweep(5 * SWEEPS_PER_ROUND)
             yield
 
 
@@ -100,7 +100,7 @@ def _while_flowing(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Ite
         worst = np.maximum.reduceat(dynamics.reward, dynamics.first_pair[acting]).min()
         steps = bellman.n_states if bellman.gamma == 1 else 1 / (1 - bellman.gamma)
         bellman.values[acting] = min(worst, 0) * steps
-    for _ in range(10 + outwards.depth // SWEEPS_PER_ROUND):
+    for _ in range(10 + outwards.depth // (3 * SWEEPS_PER_ROUND)):
         outwards.sweep(SWEEPS_PER_ROUND)
         yield
 

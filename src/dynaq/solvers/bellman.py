@@ -11,11 +11,12 @@ import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError
-from dynaq.core.kernels import kernel
+from dynaq.core.fixed_kernels import fixed_kernel
 from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp import graph
 from dynaq.mdp.dynamics import EPSILON, Dynamics
+from dynaq.solvers.prefetch import AHEAD, prefetch, prefetch_outcomes
 
 LARGEST_VALUE = 1e300
 
@@ -97,7 +98,7 @@ class Bellman:
         return True
 
 
-@kernel
+@fixed_kernel
 def _compare(values: Floats, previous: Floats, count: int) -> tuple[float, float]:
     """The largest rise since the last call, and the largest magnitude."""
     rise, scale = -np.inf, 0.0
@@ -109,7 +110,7 @@ def _compare(values: Floats, previous: Floats, count: int) -> tuple[float, float
     return rise, scale
 
 
-@kernel
+@fixed_kernel
 def _back_up(
     first: int,
     last: int,
@@ -126,6 +127,7 @@ def _back_up(
     for state in range(first, last):
         begin, end = dynamics.first_pair[state], dynamics.first_pair[state + 1]
         best = 0.0
+        prefetch_outcomes(dynamics, choice[min(state + AHEAD, last - 1)])
         if begin < end:
             incumbent = as_int(choice[state])
             best = dynamics.reward[incumbent]
@@ -157,7 +159,7 @@ def advantages(dynamics: Dynamics, gamma: float, values: Floats) -> tuple[Floats
     return gain, error
 
 
-@kernel
+@fixed_kernel
 def _advantages(
     first: int,
     last: int,
@@ -181,7 +183,7 @@ def _advantages(
             error[pair] = rounding * (abs(reward) + abs(decay) + gross) + dynamics.reward_error
 
 
-@kernel
+@fixed_kernel
 def sweep_in_place(
     dynamics: Dynamics,
     gamma: float,
@@ -195,9 +197,16 @@ def sweep_in_place(
 
     With `skip_loops`, a pair that may stay put is valued as if it were repeated until it moves.
     """
+    last = len(order) - 1
     for done in range(passes):
         for position in range(len(order)):
-            state = order[len(order) - 1 - position if done % 2 else position]
+            state = order[last - position if done % 2 else position]
+            if passes == 1 and position + 3 * AHEAD <= last:
+                prefetch(dynamics.first_pair, as_int(order[position + 3 * AHEAD]))
+                soon = as_int(dynamics.first_pair[order[position + 2 * AHEAD]])
+                prefetch(dynamics.first_outcome, soon)
+                prefetch(dynamics.reward, soon)
+                prefetch_outcomes(dynamics, dynamics.first_pair[order[position + AHEAD]])
             skipped = as_int(state) if skip_loops else -1
             best, best_pair = -np.inf, as_int(choice[state])
             for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints, frozen
-from dynaq.core.kernels import kernel
+from dynaq.core.fixed_kernels import fixed_kernel
+from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp.dynamics import Dynamics
 from dynaq.solvers import linear
 from dynaq.solvers.bellman import Bellman
 from dynaq.solvers.elimination import Eliminator, Rows
+from dynaq.solvers.prefetch import AHEAD, prefetch, prefetch_outcomes
 
 #: Multiply-adds that an elimination may take. More would outlast a sparse LU, and delay Ctrl-C.
 MOST_ELIMINATION = 1e9
@@ -77,11 +79,12 @@ class Chain:
     def eliminate(self, budget: float, *, reorder: bool) -> bool:
         """Set the values to the policy's own, if that takes at most `budget` multiply-adds."""
         bellman, eliminator = self.bellman, self._eliminator
-        if bellman.gamma == 1:
-            bellman.make_ending()
         self.pack()
-        budget = min(budget, MOST_ELIMINATION)
-        cost = self.cost()
+        budget, cost = min(budget, MOST_ELIMINATION), self.cost()
+        if bellman.gamma == 1 and not eliminator.always_ends():
+            bellman.make_ending()
+            self.pack()
+            cost = self.cost()
         if cost > budget and reorder:
             cost = eliminator.replan(linear.banded_order(self._matrix()))
         if cost <= budget:
@@ -107,7 +110,7 @@ class Chain:
         return sparse.csr_array(arrays, shape=(len(reward), len(first)))[:, :-1]
 
 
-@kernel
+@fixed_kernel
 def _pack(
     dynamics: Dynamics,
     gamma: float,
@@ -122,6 +125,13 @@ def _pack(
     size = 0
     for row in range(len(order)):
         state = order[row]
+        if row + 3 * AHEAD < len(order):
+            prefetch(choice, as_int(order[row + 3 * AHEAD]))
+            prefetch(dynamics.first_pair, as_int(order[row + 3 * AHEAD]))
+            soon = as_int(choice[order[row + 2 * AHEAD]])
+            prefetch(dynamics.first_outcome, soon)
+            prefetch(dynamics.reward, soon)
+            prefetch_outcomes(dynamics, choice[order[row + AHEAD]])
         first[row], reward[row] = size, 0.0
         if dynamics.first_pair[state] == dynamics.first_pair[state + 1]:
             continue
@@ -145,7 +155,7 @@ def _pack(
     return size
 
 
-@kernel
+@fixed_kernel
 def _sweep(
     first: int, last: int, rows: Rows, order: Ints, old: Floats, new: Floats
 ) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
-from dynaq.core.kernels import kernel
+from dynaq.core.fixed_kernels import fixed_kernel
 from dynaq.core.parts import as_int
 from dynaq.mdp.graph import number_components
 
@@ -51,6 +51,10 @@ class Eliminator:
         cost, self._room = self._plan(*self._graph, preferred)
         return cost if self._room <= len(self._rows.weight) + 2**23 else np.inf
 
+    def always_ends(self) -> bool:
+        """Whether every planned component is a terminal state, or has a way out."""
+        return _all_open(*self._graph)
+
     def solve(self, values: Floats) -> None:
         if len(self._band) < self._room:
             self._band = np.empty(2 * self._room)
@@ -61,7 +65,7 @@ class Eliminator:
         return self._rows, self._leak, self._component, *scratch, values
 
 
-@kernel
+@fixed_kernel
 def _plan(
     first: Ints, next_state: Ints, component: Ints, indices: Ints, preferred: Ints
 ) -> tuple[float, int]:
@@ -95,7 +99,22 @@ def _plan(
     return cost, most_room
 
 
-@kernel
+@fixed_kernel
+def _all_open(first: Ints, next_state: Ints, component: Ints, indices: Ints) -> bool:
+    order, is_open = indices[0], False
+    for position in range(len(first) - 1):
+        state = order[position]
+        is_open |= first[state] == first[state + 1]
+        for i in range(first[state], first[state + 1]):
+            is_open |= component[next_state[i]] != component[state]
+        if position + 2 == len(first) or component[order[position + 1]] != component[state]:
+            if not is_open:
+                return False
+            is_open = False
+    return True
+
+
+@fixed_kernel
 def _eliminate(
     rows: Rows,
     leak: float,

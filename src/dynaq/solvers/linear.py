@@ -58,17 +58,35 @@ class Equations:
 
 
 def _krylov(system: Any, right: Floats, accuracy: float, steps: int) -> tuple[Floats, bool]:
-    """A solution that is no worse than 0, and whether it is accurate."""
-    from scipy.sparse.linalg import bicgstab
+    """A solution by BiCGSTAB, or else by one sweep, and whether it is accurate.
 
+    SciPy's own breaks down when few states pay, and its BLAS calls crawl on a busy machine.
+    """
     accuracy, size = max(accuracy, 1e-12), abs(right).max()
     right = right / size
-    # From 0, the method breaks down when few states pay.
-    start = np.random.default_rng(0).random(len(right)) * np.linalg.norm(right) / len(right)
+    guess, left, direction = np.zeros(len(right)), right.copy(), right.copy()
+    shadow = np.random.default_rng(0).random(len(right)) - 0.25
+    norm, overlap = _dot(right, right), _dot(shadow, left)
     with np.errstate(all="ignore"):
-        guess, _ = bicgstab(system, right, start, rtol=accuracy, maxiter=steps)
-        left = np.linalg.norm(right - system @ guess) / np.linalg.norm(right)
-    return (guess if left < 1 else right) * size, bool(left <= max(10 * accuracy, 1e-9))
+        for _ in range(steps):
+            moved = system @ direction
+            stride = overlap / _dot(shadow, moved)
+            left -= stride * moved
+            turned = system @ left
+            weight = _dot(turned, left) / (_dot(turned, turned) or 1.0)
+            guess += stride * direction + weight * left
+            left -= weight * turned
+            if not _dot(left, left) > accuracy**2 * norm:
+                break
+            before, overlap = overlap, _dot(shadow, left)
+            direction = left + overlap / before * stride / weight * (direction - weight * moved)
+        left = right - system @ guess
+        share = np.sqrt(_dot(left, left) / norm)
+    return (guess if share < 1 else right) * size, bool(share <= max(10 * accuracy, 1e-9))
+
+
+def _dot(first: Floats, second: Floats) -> np.float64:
+    return np.einsum("i,i", first, second)
 
 
 def _width(system: Any) -> float:

@@ -1,0 +1,105 @@
+"""From SciPy arrays to an answer within 1e-6, beside the fastest setting of QuantEcon and Storm.
+
+`python -m benchmarks.bench_solving NAME...` runs some problems, or `memory`. With `--race`, it
+finds each problem's fastest peer again and stores it in `solving_peers.json`.
+"""
+
+import json
+import os
+import statistics
+import sys
+import time
+import tracemalloc
+from pathlib import Path
+
+import dynaq as dq
+from benchmarks.measure import Row, process
+from benchmarks.solving_peers import PEERS, is_right, race
+from benchmarks.solving_problems import MAIN, PROBLEMS, garnet, grid, lake
+
+FASTEST = Path(__file__).with_name("solving_peers.json")
+
+
+def solved(P, R, gamma, tol=1e-6):
+    return dq.solve(dq.MDP.from_arrays(P, R, gamma=gamma), tol)
+
+
+def timed(job, problem, patience):
+    """The median of up to 101 runs, which stop once they have taken `patience` seconds."""
+    seconds = []
+    while len(seconds) < 101 and sum(seconds) < patience:
+        began = time.perf_counter()
+        result = job(*problem)
+        seconds.append(time.perf_counter() - began)
+    return statistics.median_low(seconds), result
+
+
+def warm_up():
+    for peer in PEERS.values():
+        peer(*lake(), 0.9)
+
+
+def compared(name):
+    make, gamma = PROBLEMS[name]
+    problem, peer = (*make(), gamma), json.loads(FASTEST.read_text())[name]
+    truth = solved(*problem, tol=1e-7)
+    ours, solution = timed(solved, problem, 0.4)
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    alone, _ = timed(solved, problem, 0.4)
+    os.sched_setaffinity(0, cores)
+    theirs, values = timed(PEERS[peer], problem, 0.6)
+    if not (solution.error_bound <= 1e-6 and is_right(values, truth)):
+        raise RuntimeError(f"dynaq and {peer} disagree on {name}.")
+    details = (
+        f"{1e3 * ours:,.4g} ms; one core {1e3 * alone:,.4g} ms ({theirs / alone:.2g} times); "
+        f"{peer} {1e3 * theirs:,.5g} ms"
+    )
+    return Row(name, theirs / ours, "times the peer", 2, details=details)
+
+
+def memory():
+    script = (
+        "from benchmarks.bench_solving import garnet, solved;"
+        "assert solved(*garnet(1_000_000), 0.99).error_bound <= 1e-6"
+    )
+    seconds, peak = process("-c", script)
+    details = f"whole process, making the arrays included, {seconds:.0f} s"
+    yield Row("1M states, 100M outcomes", peak, "GB", at_most=8, details=details)
+    for name, make, gamma in [("garnet", garnet, 0.99), ("grid", grid, 0.999), ("grid-1", grid, 1)]:
+        P, R = make()
+        mdp = dq.MDP.from_arrays(P, R, gamma=gamma)
+        dq.solve(mdp)
+        tracemalloc.start()
+        dq.solve(mdp)
+        extra = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        size = P.data.nbytes + P.indices.nbytes + P.indptr.nbytes + R.nbytes
+        yield Row(f"The solver's memory, {name}", extra / size, "of P and R", at_most=1)
+
+
+def measures(names=(*PROBLEMS, "memory")):
+    warm_up()
+    for name in names:
+        yield from memory() if name == "memory" else [compared(name)]
+
+
+def find_fastest(names):
+    warm_up()
+    for name in names:
+        make, gamma = PROBLEMS[name]
+        problem, known = (*make(), gamma), json.loads(FASTEST.read_text())
+        favourite = known.get(name) or known.get(next((m for m in MAIN if m in name), ""))
+        winner = race(problem, solved(*problem, tol=1e-7), favourite)
+        print(name, winner, flush=True)
+        known = json.loads(FASTEST.read_text()) | {name: winner}
+        FASTEST.write_text(json.dumps(known, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    chosen = [name for name in sys.argv[1:] if name != "--race"] or list(PROBLEMS)
+    if "--race" in sys.argv:
+        find_fastest(chosen)
+    else:
+        for row in measures(chosen):
+            print(row, flush=True)
