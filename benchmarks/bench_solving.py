@@ -24,7 +24,7 @@ def solved(P, R, gamma, tol=1e-6):
     return dq.solve(dq.MDP.from_arrays(P, R, gamma=gamma), tol)
 
 
-def timed(job, problem, patience):
+def timed(job, problem, patience=1.0):
     """The median of up to 101 runs, which stop once they have taken `patience` seconds."""
     seconds = []
     while len(seconds) < 101 and sum(seconds) < patience:
@@ -43,12 +43,12 @@ def compared(name):
     make, gamma = PROBLEMS[name]
     problem, peer = (*make(), gamma), json.loads(FASTEST.read_text())[name]
     truth = solved(*problem, tol=1e-7)
-    ours, solution = timed(solved, problem, 0.4)
+    ours, solution = timed(solved, problem)
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
-    alone, _ = timed(solved, problem, 0.4)
+    alone, _ = timed(solved, problem)
     os.sched_setaffinity(0, cores)
-    theirs, values = timed(PEERS[peer], problem, 0.6)
+    theirs, values = timed(PEERS[peer], problem)
     if not (solution.error_bound <= 1e-6 and is_right(values, truth)):
         raise RuntimeError(f"dynaq and {peer} disagree on {name}.")
     details = (

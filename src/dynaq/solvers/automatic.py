@@ -19,7 +19,7 @@ from dynaq.solvers.chain import Chain
 
 FEW_OUTCOMES = 5000
 #: The share of the Bellman residual that a round of evaluation aims to leave.
-SHARE = 0.03
+SHARE = 0.01
 #: Sweeps that each leave more than this share of the change are worth replacing.
 SLOW_RATE = 0.8
 #: No state of a shallow problem is further than this from the best states.
@@ -29,14 +29,14 @@ SWEEPS_PER_ROUND = 8
 
 def automatic(bellman: Bellman) -> Iterator[None]:
     chain = Chain(bellman)
-    small = bellman.n_outcomes < FEW_OUTCOMES
-    if bellman.gamma < 1 and not small:
+    small = bellman.n_outcomes < 4 * FEW_OUTCOMES
+    if bellman.gamma < 1 and bellman.n_outcomes >= FEW_OUTCOMES:
         yield from _while_mixing(bellman, chain)
     outwards = _Outwards(bellman, chain)
     yield from _while_cheap(bellman, chain, outwards, small)
     yield from _while_flowing(bellman, chain, outwards)
     while True:
-        chain.solve(accuracy=SHARE**2)
+        chain.solve(accuracy=SHARE / 10)
         yield
         if not outwards.shallow:
             outwards.sweep(5 * SWEEPS_PER_ROUND)
@@ -76,15 +76,24 @@ def _while_cheap(
     one_policy = not small and len(dynamics.reward) <= bellman.n_states
     if small and not bellman.warm:
         sweep_in_place(dynamics, gamma, chain.natural, 8, True, bellman.values, bellman.choice)
+    level = 0.0
     for rounds in count():
-        if not chain.eliminate(_budget(chain), reorder=False):
-            if outwards.shallow or not chain.eliminate(_budget(chain), reorder=outwards.narrow):
+        if not chain.eliminate(_budget(chain), level=level):
+            if outwards.shallow or not outwards.narrow:
+                return
+            if not chain.eliminate(_budget(chain), level=level, reorder=True):
                 return
         yield
+        if not (bellman.anchored or small):
+            # The bounds need only differences between values, and those round less.
+            estimate = (bellman.backed_up[0] - gamma * bellman.values[0]) / (1 - gamma)
+            bellman.values[:-1] += level
+            level = estimate
         # Policy iteration spreads news by one state a round, and a sweep in place by many.
-        if rounds >= (12 if small else 6) and not one_policy:
+        sweeps_are_cheap = bellman.n_outcomes <= 8 * chain.size + FEW_OUTCOMES
+        if rounds >= (2 if sweeps_are_cheap and not small else 12) and not one_policy:
             outwards.sweep(0)
-        elif bellman.n_outcomes <= 8 * chain.size + FEW_OUTCOMES:
+        elif sweeps_are_cheap:
             passes = 8 if small else 2
             sweep_in_place(
                 dynamics, gamma, chain.natural, passes, True, bellman.values, bellman.choice

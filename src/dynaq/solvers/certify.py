@@ -133,7 +133,8 @@ def _undiscounted(bellman: Bellman, doubt: Floats | None, tol: float) -> tuple[f
     quick = np.inf if doubt is not None else residual * _steps_paid_for(bellman, residual)
     if 2 * quick <= tol or (quick < np.inf and bellman.residual > 8 * bellman.noise):
         return -quick, quick
-    if bellman.make_ending() and bellman.residual <= bellman.goal:
+    may_loop = doubt is not None or dynamics.reward.min() < 0
+    if may_loop and bellman.make_ending() and bellman.residual <= bellman.goal:
         return -quick, quick
     gain, error = advantages(dynamics, 1.0, bellman.values)
     above = _most_collected(with_rewards(dynamics, gain + error))

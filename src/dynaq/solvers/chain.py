@@ -17,6 +17,7 @@ from dynaq.solvers.prefetch import AHEAD, prefetch, prefetch_outcomes
 
 #: Multiply-adds that an elimination may take. More would outlast a sparse LU, and delay Ctrl-C.
 MOST_ELIMINATION = 1e9
+NO_PAIR = 2**32 - 1
 
 
 class Chain:
@@ -26,8 +27,8 @@ class Chain:
         self.bellman, count = bellman, bellman.n_states
         room = min(bellman.n_outcomes, count * bellman.dynamics.widest)
         arrays = np.empty(count + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
-        self._arrays = *arrays, np.empty(count)
-        self.rows = Rows._make([frozen(array.view()) for array in self._arrays])
+        self._arrays = *arrays, np.empty(count), np.full(count, NO_PAIR, np.uint32)
+        self.rows = Rows._make([frozen(array.view()) for array in self._arrays[:-1]])
         self.natural: Ints = np.arange(count, dtype=np.uint32)
         self._order: Ints = self.natural
         self.size = 0
@@ -76,8 +77,11 @@ class Chain:
         """The multiply-adds that eliminating the packed rows would take."""
         return self._eliminator.plan()
 
-    def eliminate(self, budget: float, *, reorder: bool) -> bool:
-        """Set the values to the policy's own, if that takes at most `budget` multiply-adds."""
+    def eliminate(self, budget: float, *, level: float = 0.0, reorder: bool = False) -> bool:
+        """Set the values to the policy's own, if that takes at most `budget` multiply-adds.
+
+        If no episode ends, a `level` can be taken off them all.
+        """
         bellman, eliminator = self.bellman, self._eliminator
         self.pack()
         budget, cost = min(budget, MOST_ELIMINATION), self.cost()
@@ -88,12 +92,12 @@ class Chain:
         if cost > budget and reorder:
             cost = eliminator.replan(linear.banded_order(self._matrix()))
         if cost <= budget:
-            eliminator.solve(bellman.values)
+            eliminator.solve(bellman.values, level)
         return cost <= budget
 
     def solve(self, accuracy: float = 0.0) -> None:
         """Set the values to the policy's own, or cut their residual to a share, `accuracy`."""
-        if not self.eliminate(300 * self.bellman.n_outcomes + 1e7, reorder=False):
+        if not self.eliminate(300 * self.bellman.n_outcomes + 1e7):
             values, matrix = self.bellman.values[:-1], self._matrix()
             residual = self.rows.reward + matrix @ values - values
             values += self._equations.solver(matrix, accuracy)(residual)
@@ -121,10 +125,16 @@ def _pack(
     next_state: Ints,
     weight: Floats,
     reward: Floats,
+    packed: Ints,
 ) -> int:
+    """Copy each chosen row, unless `packed` shows that it is already in its place."""
     size = 0
     for row in range(len(order)):
         state = order[row]
+        if not skip_loops and packed[row] == choice[state] and first[row] == size:
+            size = as_int(first[row + 1])
+            continue
+        packed[row] = NO_PAIR if skip_loops else choice[state]
         if row + 3 * AHEAD < len(order):
             prefetch(choice, as_int(order[row + 3 * AHEAD]))
             prefetch(dynamics.first_pair, as_int(order[row + 3 * AHEAD]))

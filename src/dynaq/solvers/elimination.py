@@ -37,7 +37,7 @@ class Eliminator:
         self._graph = rows.first, rows.next_state, self._component, self._indices
         self._number = number_components.bind(*self._graph)
         self._plan = _plan.bind(*self._graph, self._preferred)
-        self._eliminate = _eliminate.bind(*self._arguments(self._band))
+        self._eliminate = _eliminate.bind(*self._arguments(self._band), 0.0)
         self._room = 0
 
     def plan(self) -> float:
@@ -55,10 +55,10 @@ class Eliminator:
         """Whether every planned component is a terminal state, or has a way out."""
         return _all_open(*self._graph)
 
-    def solve(self, values: Floats) -> None:
+    def solve(self, values: Floats, level: float) -> None:
         if len(self._band) < self._room:
             self._band = np.empty(2 * self._room)
-        self._eliminate(*self._arguments(values))
+        self._eliminate(*self._arguments(values), level)
 
     def _arguments(self, values: Floats) -> tuple[Rows, float, Ints, Ints, Floats, Floats, Floats]:
         scratch = self._indices, self._numbers, self._band
@@ -123,6 +123,7 @@ def _eliminate(
     numbers: Floats,
     band: Floats,
     values: Floats,
+    level: float,
 ) -> None:
     """Rewrite each row in terms of later states of its component, then substitute backwards."""
     order, rank, reach, offset = indices[0], indices[1], indices[2], indices[3]
@@ -130,7 +131,7 @@ def _eliminate(
     count, start, used = len(rows.reward), 0, 0
     for position in range(count):
         state, nearest = order[position], position
-        constant, leaving = rows.reward[state], leak
+        constant, leaving = rows.reward[state] - leak * level, leak
         for i in range(rows.first[state], rows.first[state + 1]):
             target = rows.next_state[i]
             if component[target] == component[state]:

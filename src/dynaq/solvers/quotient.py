@@ -49,6 +49,5 @@ class Quotient:
             exits = np.zeros(len(self.leader), bool)
             exits[self._owner[chosen]] = True
             sources = graph.predecessors(self._original)
-            walking = self._inside & np.isin(self.leader[self._owner], self.leader[exits])
-            graph.approach(self._original, sources, exits, walking, lifted)
+            graph.approach(self._original, sources, exits, self._inside, lifted)
         return lifted

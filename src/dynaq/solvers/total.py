@@ -32,8 +32,10 @@ def solve_total(original: Dynamics, states: Labels, task: Task) -> Answer:
             quotient = Quotient(original, component, inside, np.zeros(original.n_states))
             dynamics = quotient.dynamics
     _refuse_endless_gain(dynamics, states)
-    able, allowed = graph.surely_ending(dynamics, graph.predecessors(dynamics))
-    kept = None if able.all() else np.flatnonzero(allowed)
+    kept = None
+    if dynamics.reward.min() < 0:  # Otherwise no loop is left.
+        able, allowed = graph.surely_ending(dynamics, graph.predecessors(dynamics))
+        kept = None if able.all() else np.flatnonzero(allowed)
     core = dynamics if kept is None else select(dynamics, kept)
 
     def lift(values: Floats, choice: Ints) -> tuple[Floats, Ints]:
