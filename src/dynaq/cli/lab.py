@@ -1,0 +1,58 @@
+"""`dynaq lab`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dynaq.cli import options
+
+DEFAULT_AGENTS = ["dyna-q:planning_steps=0", "dyna-q"]
+
+
+def command(
+    source: Annotated[
+        str | None, Argument(metavar="[MAZE]", help="A maze's file, or a built-in maze's name.")
+    ] = None,
+    agents: Annotated[
+        list[str] | None,
+        Option("--agent", metavar="NAME[:KEY=VALUE,...]", help="An agent. Give up to three."),
+    ] = None,
+    gamma: options.Gamma = None,
+    slip: options.Slip = None,
+    changes: options.Changes = None,
+    problem_options: options.ProblemOptions = None,
+    seed: options.Seed = 0,
+    port: Annotated[
+        int | None,
+        Option(min=0, max=65535, help="The port.  [default: 8642, or another if that is taken]"),
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
+) -> None:
+    """Watch agents learn and plan in a maze that you can redraw, on a local page."""
+    import threading
+    import time
+    import webbrowser
+
+    from dynaq.agents.settings import AgentSettings
+    from dynaq.lab.presets import PRESETS, preset
+    from dynaq.lab.script import Script
+    from dynaq.lab.server import serving
+    from dynaq.lab.session import Session
+
+    presets = PRESETS
+    if source or agents or changes or problem_options or seed or (gamma, slip) != (None, None):
+        problem = options.load_problem(
+            source or "dyna-maze", problem_options, changes, gamma=gamma, slip=slip
+        )
+        chosen = options.parse_settings(AgentSettings, agents or DEFAULT_AGENTS, {})
+        script = Script.of(problem, chosen, seed).to_json()
+        Session().follow(script)  # Whatever the page would refuse is refused now.
+        presets = [preset("Your maze", f"From {problem.name}.", script), *PRESETS]
+    with serving(presets, port) as address:
+        print(address, flush=True)
+        print("The lab is open at that address. Ctrl-C stops it.", file=sys.stderr)
+        if browser:  # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        while True:
+            time.sleep(3600)

@@ -1,0 +1,52 @@
+"""The maze as a learned model has it, and where that is wrong."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats
+from dynaq.mdp.table import Outcomes
+from dynaq.problems.maze import MOVES, Maze
+
+STAY = len(MOVES)
+#: A belief is wrong if more than this share of its chances would have to move to make it true.
+WRONG = 0.5
+
+
+class Beliefs(NamedTuple):
+    """By state and action, but for `seen` and `goal`, which are by state."""
+
+    tried: Bools
+    blocked: Bools
+    wrong: Bools
+    seen: Bools
+    goal: Bools
+
+
+def beliefs(model: Any, maze: Maze) -> Beliefs:
+    listed, table = model.listed(), maze.table
+    pairs = np.arange(len(table.action)).repeat(np.diff(table.first_outcome))
+    true = Outcomes(
+        table.pair_states()[pairs], table.action[pairs], table.next_state,
+        table.probability, table.reward, table.terminated,
+    )  # fmt: skip
+    believed, actual = _chances(listed, maze), _chances(true, maze)
+    tried = believed.any(axis=(2, 3))
+    marks = maze.grid[maze.states.rows, maze.states.columns]
+    can_stand = (marks != "#") & (marks != "G")
+    wrong = tried & can_stand[:, None] & (np.minimum(believed, actual).sum(axis=(2, 3)) < 1 - WRONG)
+    blocked = believed[:, :, STAY, 0] > 0.5
+    seen, goal = tried.any(axis=1), np.zeros(len(tried), bool)
+    seen[listed.next_state] = goal[listed.next_state[listed.terminated]] = True
+    return Beliefs(tried, blocked, wrong, seen, goal)
+
+
+def _chances(outcomes: Outcomes, maze: Maze) -> Floats:
+    """By state, action, the way that it really moves, and whether the episode ends."""
+    cells, state, reached = maze.states, outcomes.state, outcomes.next_state
+    down = cells.rows[reached] - cells.rows[state]
+    right = cells.columns[reached] - cells.columns[state]
+    way = np.select([down < 0, down > 0, right < 0, right > 0], list(range(STAY)), STAY)
+    shape = (*maze.shape, STAY + 1, 2)
+    places = np.ravel_multi_index((state, outcomes.action, way, outcomes.terminated), shape)
+    return np.bincount(places, outcomes.probability, np.prod(shape)).reshape(shape)

@@ -1,0 +1,208 @@
+"""What the page draws: each agent at one moment, as JSON. Cells are numbered row by row."""
+
+import base64
+import heapq
+import math
+from typing import Any
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats
+from dynaq.core.heap import in_order
+from dynaq.core.kernels import kernel
+from dynaq.core.parts import walk
+from dynaq.lab.beliefs import beliefs
+from dynaq.lab.slow_motion import SlowMotion, Update, model_of
+from dynaq.lab.track import Moment, Track
+from dynaq.lookahead.choice import Node
+from dynaq.lookahead.subjects import TableSubject
+from dynaq.lookahead.tree import ROOT
+from dynaq.planning.bonus import Bonus
+from dynaq.plots.maze_map import on_grid
+from dynaq.problems.maze import MOVES, Maze, as_text
+from dynaq.values import EPISODES, UPDATES
+
+MOST_BRANCHES, MOST_QUEUED, MOST_POINTS = 250, 40, 300
+Json = dict[str, Any]
+
+
+def frame(tracks: list[Track], planned: int | None = None, cell: int | None = None) -> Json:
+    """With `planned`, the last step is shown after that many planning updates or simulations."""
+    steps = tracks[0].now.steps
+    maze = tracks[0].maze_at(steps)
+    agents = [_agent(track, maze, planned, cell) for track in tracks]
+    unfinished = sum(agent.pop("unfinished") for agent in agents) > 0
+    lows, highs = zip(*(agent.pop("range") for agent in agents), strict=True)
+    return {
+        "step": steps,
+        "planned": planned if unfinished else None,
+        "maze": as_text(maze.grid),
+        "scale": {"low": min(0, *lows), "high": max(1, *highs), "power": _power(maze)},
+        "agents": agents,
+    }
+
+
+def curves(track: Track) -> Json:
+    """Total reward by step, and steps by episode, with long ones thinned and averaged."""
+    steps, episodes = track.now.steps, int(track.now.clock[EPISODES])
+    marks = np.unique(np.linspace(1, steps, min(steps, MOST_POINTS)).astype(int))
+    firsts = np.arange(0, episodes, max(-(-episodes // MOST_POINTS), 1))
+    sizes = np.diff(firsts, append=episodes)
+    means = np.add.reduceat(track.episode_steps[:episodes], firsts) / sizes
+    return {
+        "reward": [[0, *marks.tolist()], [0, *track.rewards[marks - 1].tolist()]],
+        "episodes": [(firsts + sizes).tolist(), means.round(2).tolist()],
+    }
+
+
+def _power(maze: Maze) -> float:
+    """Values shrink with distance from the goal. This power keeps a far cell's colour visible."""
+    decay = -sum(maze.grid.shape) * math.log(max(maze.gamma, 1e-9))
+    return round(min(0.6, max(1 / max(decay, 1), 0.1)), 3)
+
+
+def _agent(track: Track, maze: Maze, planned: int | None, cell: int | None) -> Json:
+    slow = SlowMotion(track, planned) if track.before else None
+    moment = slow.moment if slow and planned is not None else track.now
+    unfinished = bool(moment.clock[UPDATES] < track.now.clock[UPDATES])
+    moment = moment if unfinished else track.now
+    cells = np.flatnonzero(maze.states.positions >= 0)
+    q = _values(track, moment)
+    shown: Json = {"unfinished": unfinished, "searches": hasattr(moment.learner, "planners")}
+    shown["at"] = int(cells[moment.place[0] if slow else maze.start.argmax()])
+    if slow:
+        shown |= _last_step(slow, cells)
+    if slow and slow.thinker:
+        shown["tree"] = _tree(slow.thinker.tree, maze, cells, q)
+        if unfinished:  # It has yet to choose.
+            moment, shown["at"], shown["move"] = track.before or moment, shown["move"]["from"], None
+    values, arrows = on_grid(maze, np.where(np.isfinite(q), q, 0))
+    values = np.where((maze.grid == "#") | (maze.grid == "G"), 0, values)
+    if shown["searches"]:
+        arrows[:] = False
+    episodes = int(moment.clock[EPISODES])
+    shown |= {
+        "values": _packed(values, "<f4"),
+        "arrows": _packed(_bits(arrows), "u1"),
+        "range": (float(values.min()), float(values.max())),
+        "episodes": episodes,
+        "reward": float(moment.earned[1]),
+        "updates": int(moment.clock[UPDATES]),
+        "last_episode": int(track.episode_steps[episodes - 1]) if episodes else None,
+        "start_value": None if shown["searches"] else float(values[maze.grid == "S"].mean()),
+    }
+    if cell is not None and cell < maze.grid.size and maze.grid.flat[cell] in "S.":
+        shown["q"] = [_finite(value) for value in q[maze.states.positions.flat[cell]]]
+    return shown | _planning(moment.learner, maze, cells)
+
+
+def _values(track: Track, moment: Moment) -> Floats:
+    """By state and action, or as one column. Those of a searcher are filled in from its tree."""
+    settings = track.settings
+    if settings.has_q:
+        return settings.q(moment.learner)
+    if "values" in (estimates := settings.estimates(moment.learner)):
+        return estimates["values"][:, None]
+    return np.full(track.problem.shape, np.nan)
+
+
+def _last_step(slow: SlowMotion, cells: Any) -> Json:
+    state, action, reward, next_state, terminated = slow.step
+    real = [update for update in slow.updates if not update.imagined]
+    imagined = [update for update in slow.updates if update.imagined]
+    return {
+        "move": {
+            "from": int(cells[state]),
+            "action": int(action),
+            "to": int(cells[next_state]),
+            "reward": float(reward),
+            "ended": bool(terminated),
+        },
+        "marks": [
+            [int(cells[each.state]), each.action, each.imagined, bool(each.new != each.old)]
+            for each in slow.updates
+        ],
+        "rule": slow.rule,
+        "real": _sum(next((u for u in real if u.state == state), real[0])) if real else None,
+        "imagined": _sum(imagined[-1]) if imagined else None,
+    }
+
+
+def _sum(update: Update) -> Json:
+    tokens = [t if isinstance(t, str) else (_finite(t[0]), t[1]) for t in update.new.tokens()]
+    values = {"old": _finite(update.old), "new": _finite(update.new)}
+    return {"name": update.name, "tokens": tokens} | values
+
+
+def _tree(tree: Any, maze: Maze, cells: Any, q: Floats) -> list[list[Any]]:
+    """The most visited branches, parents first: [parent, cell, action, visits, value].
+
+    Each state's row of `q` gets the values of its most visited node.
+    """
+    actions, found = list(MOVES), []
+    waiting: list[tuple[int, int, int, Node, Any]] = []
+    owners: dict[int, Node] = {}
+
+    def offer(node: Node, parent: int) -> None:
+        for branch in node.branches:
+            heapq.heappush(waiting, (-branch.visits, next(order), parent, node, branch))
+
+    order = iter(range(2**62))
+    offer(Node(tree, ROOT, TableSubject(maze), int), -1)
+    while waiting and len(found) < MOST_BRANCHES:
+        _, _, parent, node, branch = heapq.heappop(waiting)
+        state: Any = node.state
+        action = actions.index(branch.action)
+        if owners.setdefault(state, node) is node:
+            q[state, action] = branch.value
+        found.append([parent, int(cells[state]), action, branch.visits, branch.value])
+        for outcome in branch.outcomes:
+            offer(outcome, len(found) - 1)
+    return found
+
+
+def _planning(learner: Any, maze: Maze, cells: Any) -> Json:
+    """Whichever of a model, a bonus and a queue it has."""
+    shown: Json = {}
+
+    def by_cell(by_state: Any, dtype: str) -> str:
+        spread = np.zeros((maze.grid.size, *by_state.shape[1:]), dtype)
+        spread[cells] = by_state
+        return _packed(spread, dtype)
+
+    if (model := model_of(learner)) is not None:
+        tried, blocked, wrong, seen, goal = beliefs(model, maze)
+        flags = np.column_stack([tried, blocked, wrong, seen, goal])
+        shown["model"] = by_cell(_bits(flags), "<u2")
+        shown["tried"], shown["wrong"] = int(tried.sum()), int(wrong.sum())
+        if bonus := next((part for _, part in walk(learner) if isinstance(part, Bonus)), None):
+            _read_bonuses(bonus, bonuses := np.zeros(maze.shape))
+            visited = tried.any(axis=1, keepdims=True)  # Planning never comes to the others.
+            shown["bonus"] = by_cell(bonuses * visited, "<f4")
+    if hasattr(control := getattr(learner, "control", None), "queue"):
+        entries, width = in_order(control.queue), control.errors.shape[1]
+        shown["queued"] = len(entries)
+        shown["queue"] = [
+            [int(cells[item // width]), item % width if width > 1 else None, priority]
+            for priority, _, item in entries[:MOST_QUEUED].tolist()
+        ]
+    return shown
+
+
+@kernel
+def _read_bonuses(bonus: Bonus, bonuses: Floats) -> None:
+    for state in range(bonuses.shape[0]):
+        for action in range(bonuses.shape[1]):
+            bonuses[state, action] = bonus.of(state, action)
+
+
+def _bits(flags: Bools) -> Any:
+    return flags @ (1 << np.arange(flags.shape[-1]))
+
+
+def _packed(array: Any, dtype: str) -> str:
+    return base64.b64encode(np.asarray(array, dtype).tobytes()).decode()
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,82 @@
+"""A replay as a looping GIF."""
+
+import base64
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import PowerNorm
+from PIL import Image
+
+from dynaq.core.archive import PathLike, replacing
+from dynaq.core.errors import number
+from dynaq.plots.maze_map import COLOURS, draw_grid
+from dynaq.plots.style import PALETTE, line_style, new_figure, plain, tidy
+from dynaq.problems.maze import read_grid
+
+if TYPE_CHECKING:
+    from dynaq.lab.replay import Replay
+
+LAST_FRAME_MS = 2000
+
+
+def write_gif(replay: "Replay", path: PathLike, fps: float) -> None:
+    pause = round(1000 / number("fps", fps, 0.1, 50))
+    pictures = _pictures(replay)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        durations = [pause] * (len(replay.frames) - 1) + [max(pause, LAST_FRAME_MS)]
+        next(pictures).save(
+            file, "GIF", save_all=True, append_images=pictures, duration=durations, loop=0
+        )
+
+
+def _pictures(replay: "Replay") -> Iterator[Image.Image]:
+    """What stays the same is drawn once, since axes and their ticks take most of the time."""
+    labels, scales = replay.labels, [frame["scale"] for frame in replay.frames]
+    low, high = min(each["low"] for each in scales), max(each["high"] for each in scales)
+    scale = PowerNorm(scales[0]["power"], low, high)
+    rows, columns = read_grid(replay.frames[0]["maze"], "maze").shape
+    height = 4.2 * float(np.clip(rows / columns, 0.3, 1.2))
+    figure = new_figure(replay.title, 4.2 * len(labels) + 1.2, height + 2.9)
+    figure.set_dpi(90)
+    canvas, places = FigureCanvasAgg(figure), figure.add_gridspec(2, len(labels))
+    places.set_height_ratios([height, 1.6])
+    panels = [
+        figure.add_subplot(places[0, each], xticks=[], yticks=[]) for each in range(len(labels))
+    ]
+    chart = figure.add_subplot(places[1, :])
+    for position, (panel, label) in enumerate(zip(panels, labels, strict=True)):
+        panel.set_title(plain(label), color=PALETTE[position], size=11)
+        chart.plot(*replay.curves[position]["reward"], **line_style(position))
+    for step in replay.changes:
+        chart.axvline(step, color="grey", linestyle="--", linewidth=1)
+    tidy(chart, "real steps", "total reward")
+    figure.colorbar(ScalarMappable(scale, COLOURS), ax=panels, label="value", shrink=0.85)
+    cursor = chart.axvline(0, color="black", animated=True)
+    counter = chart.text(0.01, 0.85, "", transform=chart.transAxes, animated=True)
+    for panel in panels:
+        panel.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), aspect="equal")
+    canvas.draw()  # type: ignore[no-untyped-call]
+    background = canvas.copy_from_bbox(figure.bbox)  # type: ignore[no-untyped-call]
+
+    for frame in replay.frames:
+        canvas.restore_region(background)  # type: ignore[no-untyped-call]
+        grid = read_grid(frame["maze"], "maze")
+        for panel, agent, colour in zip(panels, frame["agents"], PALETTE, strict=False):
+            values = np.frombuffer(base64.b64decode(agent["values"]), "<f4").reshape(grid.shape)
+            bits = np.frombuffer(base64.b64decode(agent["arrows"]), "u1").reshape(*grid.shape, 1)
+            draw_grid(panel, grid, values, bits >> np.arange(4) & 1 > 0, scale)
+            row, column = divmod(agent["at"], columns)
+            size = max(150 / max(grid.shape), 6)
+            panel.plot(column, row, "o", color=colour, markersize=size, markeredgecolor="white")
+            for artist in [*panel.images, *panel.collections, *panel.texts, *panel.lines]:
+                panel.draw_artist(artist)
+                artist.remove()
+        cursor.set_xdata([frame["step"]] * 2)
+        counter.set_text(f"step {frame['step']:,}")
+        chart.draw_artist(cursor)
+        chart.draw_artist(counter)
+        picture = Image.fromarray(np.array(canvas.buffer_rgba())[..., :3])  # type: ignore[no-untyped-call]
+        yield picture.quantize(method=Image.Quantize.FASTOCTREE)

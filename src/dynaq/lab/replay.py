@@ -1,0 +1,141 @@
+"""A run as one offline HTML page, or as a GIF."""
+
+import html
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dynaq.agents.settings import AgentSettings
+from dynaq.core.archive import PathLike
+from dynaq.core.errors import InputError, whole
+from dynaq.experiments.budget import budget_for
+from dynaq.experiments.result import Result
+from dynaq.lab.frames import curves, frame
+from dynaq.lab.script import MOST_AGENTS, MOST_STEPS, checked_mazes
+from dynaq.lab.session import seek
+from dynaq.lab.track import Track
+from dynaq.plots.page import render, write_page
+from dynaq.problems.loading import load
+
+MOST_FRAMES = 2000
+#: The most cells in all the frames of all the agents, which makes a page of about 100 MB.
+MOST_CELLS = 10_000_000
+
+
+class Replay:
+    """Frames of a run, made by `replay`. In a notebook it shows as a player."""
+
+    def __init__(self, tracks: list[Track], steps: int, frames: int) -> None:
+        self.problem, self.seed, self.steps = tracks[0].problem, tracks[0].seed, steps
+        self.agents = [track.settings for track in tracks]
+        self.frames = []
+        for step in np.unique(np.linspace(0, steps, frames).round().astype(int)).tolist():
+            seek(tracks, step)
+            self.frames.append(frame(tracks))
+        self.curves = list(map(curves, tracks))
+        self.changes = [step for step in tracks[0].mazes if 0 < step <= steps]
+
+    @property
+    def title(self) -> str:
+        return f"{self.problem.name}, gamma {self.problem.gamma:g}, seed {self.seed}"
+
+    @property
+    def labels(self) -> list[str]:
+        """Each agent's name, with the settings that tell namesakes apart."""
+        labels = []
+        for own in self.agents:
+            namesakes = [other for other in self.agents if other.name == own.name]
+            keys = (
+                k for k in own.field_names() if len({str(getattr(n, k)) for n in namesakes}) > 1
+            )
+            labels.append(" ".join([own.name, *(f"{key}={getattr(own, key)}" for key in keys)]))
+        return labels
+
+    def to_html(self, path: PathLike) -> None:
+        """Write one page that plays the run, and needs neither Python nor a network."""
+        write_page(self._page(), path)
+
+    def to_gif(self, path: PathLike, fps: float = 10) -> None:
+        """Write the values, the arrows and the reward curves as a looping GIF."""
+        from dynaq.lab.gif import write_gif
+
+        write_gif(self, path, fps)
+
+    def _page(self) -> str:
+        static = Path(__file__).with_name("static")
+        sources = {
+            name: (static / name).read_text("utf-8")
+            for name in ("lab.css", "draw.js", "cards.js", "replay.js")
+        }
+        run = {key: getattr(self, key) for key in ("frames", "curves", "changes", "labels")}
+        run["settings"] = list(map(str, self.agents))
+        return render("replay.html", title=self.title, run=run, sources=sources)
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<div><iframe sandbox="allow-scripts" title="{html.escape(self.title)}" '
+            f'style="width: 100%; height: 860px; border: 0" srcdoc="{html.escape(self._page())}">'
+            "</iframe></div>"
+        )
+
+    def __repr__(self) -> str:
+        return f"<Replay of {self.title}: {len(self.frames):,} frames of {self.steps:,} steps>"
+
+
+def replay(
+    source: Any,
+    agents: Any = None,
+    *,
+    steps: int | None = None,
+    seed: int | None = None,
+    frames: int = 100,
+) -> Replay:
+    """Watch the first run of `dq.learn` in a maze, for up to three agents side by side.
+
+    Parameters
+    ----------
+    source
+        A maze, with `agents`. Or a result, or a list of results of one problem and seed.
+    agents
+        An agent's settings, or a list of them.
+    steps
+        By default those of the results' longest first run, or else those that `learn` would take.
+    frames
+        The number of moments to show, evenly spaced from the first to the last.
+
+    >>> import dynaq as dq
+    >>> replay("dyna-maze", dq.DynaQ(), steps=10)
+    <Replay of dyna-maze, gamma 0.95, seed 0: 11 frames of 10 steps>
+    """
+    results = _listed(source)
+    if results and all(isinstance(each, Result) for each in results):
+        if agents is not None or seed is not None:
+            raise InputError("A result already has its agent and its seed.")
+        problem, seed, agents = results[0].problem, results[0].seed, [r.settings for r in results]
+        if any(_setting(each) != _setting(results[0]) for each in results):
+            raise InputError("A replay needs results of one maze, gamma and seed.")
+        steps = max(int(each.steps[0]) for each in results) if steps is None else steps
+    elif agents is None:
+        raise InputError("Give a maze and its agents, such as dq.DynaQ(), or a result of dq.learn.")
+    else:
+        problem = load(source)
+    chosen: list[AgentSettings] = _listed(agents)
+    if not 1 <= len(chosen) <= MOST_AGENTS:
+        raise InputError(f"A replay takes 1 to {MOST_AGENTS} agents, not {len(chosen)}.")
+    seed = whole("seed", 0 if seed is None else seed, 0, 2**128)
+    tracks = [Track(problem, each, seed) for each in chosen]
+    steps = whole("steps", budget_for(problem, steps, None).size, 1, MOST_STEPS)
+    most = min(MOST_FRAMES, MOST_CELLS // (len(tracks) * tracks[0].mazes[0].grid.size))
+    return Replay(tracks, steps, whole("frames", frames, 2, most))
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+
+
+def _setting(result: Result) -> Any:
+    problem = result.problem
+    mazes = [(step, m.grid.tolist(), m.slip) for step, m in checked_mazes(problem).items()]
+    return mazes, problem.gamma, problem.max_episode_steps, result.seed

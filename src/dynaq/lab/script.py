@@ -1,0 +1,163 @@
+"""A script is all that decides a run in the lab. The page holds it, and sends it as JSON."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import dynaq
+from dynaq.agents.settings import AgentSettings
+from dynaq.core.errors import InputError, number, unknown, whole
+from dynaq.core.settings import Settings, parse_value
+from dynaq.given_policy import NAMES
+from dynaq.mdp.problem import Problem
+from dynaq.problems.maze import Maze, as_text, layouts, maze, read_grid
+
+MOST_AGENTS, MOST_SIDE, MOST_CHANGES, MOST_STEPS = 3, 100, 100, 1_000_000
+#: The page holds the seed as a JavaScript number.
+MOST_SEED = 2**53 - 1
+MOST_SETTING_CHARACTERS = 200
+
+
+class Script(NamedTuple):
+    layouts: dict[int, str]  # Each maze's text, under the number of steps after which it holds.
+    slip: float
+    gamma: float
+    seed: int
+    agents: list[AgentSettings]
+
+    @classmethod
+    def of(cls, problem: Problem, agents: list[AgentSettings], seed: int) -> "Script":
+        mazes = checked_mazes(problem)
+        texts = {step: as_text(each.grid) for step, each in mazes.items()}
+        script = cls(texts, mazes[0].slip, problem.gamma, seed, agents)
+        return cls.from_json(script.to_json())
+
+    @classmethod
+    def from_json(cls, given: Any) -> "Script":
+        given = fields("The script", given, cls._fields)
+        texts, agents = given["layouts"], given["agents"]
+        if not isinstance(texts, dict) or "0" not in texts:
+            raise InputError("The script needs its layouts by step, with one for step 0.")
+        if len(texts) > MOST_CHANGES + 1:
+            raise InputError(
+                f"The lab keeps up to {MOST_CHANGES} changes of the maze. Choose Start here to "
+                "begin a new run on the maze as it stands."
+            )
+        if not isinstance(agents, list) or not 1 <= len(agents) <= MOST_AGENTS:
+            raise InputError(f"The lab takes 1 to {MOST_AGENTS} agents.")
+        return cls(
+            dict(sorted(_layout(step, text) for step, text in texts.items())),
+            number("slip", given["slip"], 0, 1),
+            number("gamma", given["gamma"], 0, 1),
+            whole("seed", given["seed"], 0, MOST_SEED),
+            [_agent(each) for each in agents],
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        agents = [
+            {"name": each.name, "settings": {k: str(v) for k, v in _chosen(each).items()}}
+            for each in self.agents
+        ]
+        texts = {str(step): text for step, text in self.layouts.items()}
+        return self._asdict() | {"layouts": texts, "agents": agents}
+
+    def problem(self) -> Problem:
+        changes = {step: text for step, text in self.layouts.items() if step}
+        return maze(self.layouts[0], self.slip, changes, gamma=self.gamma)
+
+    def python(self, steps: int) -> str:
+        """A program that repeats the first `steps` steps of the run."""
+        lines = ["import dynaq as dq", "", "layouts = {"]
+        for step, text in self.layouts.items():
+            lines += [f'    {step}: """', *(f"        {row}" for row in text.split()), '    """,']
+        return "\n".join(
+            [
+                *lines,
+                "}",
+                f"maze = dq.maze(layouts.pop(0), {self.slip}, layouts, gamma={self.gamma})",
+                "agents = [",
+                *(f"    {_source(each)}," for each in self.agents),
+                "]",
+                "results = [",
+                f"    dq.learn(maze, agent, steps={steps}, runs=1, seed={self.seed})",
+                "    for agent in agents",
+                "]",
+                "for result in results:",
+                "    print(result)",
+                "",
+                '# dq.replay(results).to_html("replay.html")',
+                '# dq.replay(results).to_gif("replay.gif")',
+                "",
+            ]
+        )
+
+
+def library_agents() -> dict[str, type[AgentSettings]]:
+    found = sorted(AgentSettings.registered().items())
+    return {name: agent for name, agent in found if agent.__module__.startswith("dynaq.")}
+
+
+def checked_mazes(problem: Problem) -> dict[int, Maze]:
+    if not (mazes := layouts(problem)):
+        raise InputError(f"Only mazes can be watched, and {problem.name} is not one.")
+    _check_size(mazes[0].grid.shape)
+    return mazes
+
+
+def fields(what: str, given: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(given, dict) or given.keys() != set(names):
+        raise InputError(f"{what} must have the fields {', '.join(names)}.")
+    return given
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    if max(shape) > MOST_SIDE:
+        raise InputError(
+            f"The maze is {shape[0]:,} x {shape[1]:,}, and one can be watched up to {MOST_SIDE} x "
+            f"{MOST_SIDE}. `dynaq learn` takes larger ones."
+        )
+
+
+def _layout(step: str, text: Any) -> tuple[int, str]:
+    when = whole("The step of a change", parse_value(step[:20]), 0, MOST_STEPS)
+    grid = read_grid(text, f"The maze at step {when}" if when else "The maze")
+    _check_size(grid.shape)
+    return when, as_text(grid)
+
+
+def _agent(given: Any) -> AgentSettings:
+    name, typed = fields("An agent", given, ("name", "settings"))["name"], given["settings"]
+    if not isinstance(name, str) or name not in library_agents():
+        raise unknown("agent", name, library_agents())
+    if not isinstance(typed, dict):
+        raise InputError(f"The settings of {name} must be given by name.")
+    for key, text in typed.items():
+        if not isinstance(text, str) or len(text) > MOST_SETTING_CHARACTERS:
+            raise InputError(f"{key} must be text of up to {MOST_SETTING_CHARACTERS} characters.")
+    values = {key: parse_value(text) for key, text in typed.items() if text.strip()}
+    settings = library_agents()[name].made(**values)
+    for key in settings.field_names():
+        policy = getattr(settings, key) if key in ("policy", "behaviour", "target") else None
+        if isinstance(policy, str) and policy not in NAMES:  # It would be read as a file's name.
+            raise InputError(f"In the lab, {key} is one of: {', '.join(NAMES)}.")
+    return settings
+
+
+def _chosen(settings: Settings) -> dict[str, Any]:
+    """The fields that are not as they would be by default."""
+    try:
+        defaults = vars(type(settings)())
+    except TypeError:
+        defaults = {}
+    return {
+        key: value
+        for key, value in vars(settings).items()
+        if value != defaults.get(key, dataclasses.MISSING) and key in settings.field_names()
+    }
+
+
+def _source(value: Any) -> str:
+    if not isinstance(value, Settings):
+        return repr(value)
+    if not hasattr(dynaq, name := type(value).__name__):
+        return repr(value.name)
+    return f"dq.{name}({', '.join(f'{k}={_source(v)}' for k, v in _chosen(value).items())})"

@@ -1,0 +1,175 @@
+"""The lab's server. It listens on loopback only, and answers only its own page."""
+
+import contextlib
+import json
+import re
+import socket
+import threading
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from dynaq.core.errors import InputError, whole
+from dynaq.lab.frames import Json, curves, frame
+from dynaq.lab.presets import PRESETS
+from dynaq.lab.script import MOST_AGENTS, MOST_SIDE, MOST_STEPS, Script, fields, library_agents
+from dynaq.lab.session import Session, in_step, seek
+
+HOST, DEFAULT_PORT = "127.0.0.1", 8642
+STATIC = Path(__file__).with_name("static")
+MOST_TABS, MOST_REQUEST_BYTES, MOST_PLANNED = 8, 2_000_000, 1000
+#: A request works for about this long, and then answers with the step that it has reached.
+REQUEST_SECONDS = 0.05
+
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
+_HEADERS = [
+    (
+        b"content-security-policy",
+        b"default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    ),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cache-control", b"no-cache"),
+]
+
+
+class Lab:
+    """What the page can ask. Each tab has a session of its own."""
+
+    def __init__(self, presets: list[Json]) -> None:
+        self.presets = presets
+        self._tabs: OrderedDict[str, tuple[Session, threading.Lock]] = OrderedDict()
+        self._tabs_lock = threading.Lock()
+
+    def setup(self, _: Any) -> Json:
+        agents = {
+            name: {
+                "about": (agent.__doc__ or "").partition("\n")[0],
+                "defaults": {key: str(getattr(agent, key)) for key in agent.field_names()},
+            }
+            for name, agent in library_agents().items()
+        }
+        limits = {"agents": MOST_AGENTS, "side": MOST_SIDE, "steps": MOST_STEPS}
+        limits["planned"] = MOST_PLANNED
+        return {"presets": self.presets, "agents": agents, "limits": limits}
+
+    def frame(self, asked: Any) -> Json:
+        fields("The request", asked, ("tab", "script", "step", "planned", "cell"))
+        steps = whole("step", asked["step"], 0, MOST_STEPS)
+        planned, cell = (
+            None if asked[key] is None else whole(key, asked[key], 0, most)
+            for key, most in (("planned", MOST_PLANNED), ("cell", MOST_SIDE**2))
+        )
+        session, lock = self._tab(str(asked["tab"])[:100])
+        with lock:
+            session.follow(asked["script"])
+            seek(tracks := session.tracks, steps, REQUEST_SECONDS)
+            if not in_step(tracks):
+                return {"step": min(track.now.steps for track in tracks)}
+            return frame(tracks, planned, cell) | {"curves": list(map(curves, tracks))}
+
+    def python(self, asked: Any) -> Json:
+        fields("The request", asked, ("script", "step"))
+        steps = whole("step", asked["step"], 1, MOST_STEPS)
+        return {"python": Script.from_json(asked["script"]).python(steps)}
+
+    def _tab(self, name: str) -> tuple[Session, threading.Lock]:
+        with self._tabs_lock:
+            self._tabs[name] = self._tabs.pop(name, None) or (Session(), threading.Lock())
+            if len(self._tabs) > MOST_TABS:
+                self._tabs.popitem(last=False)  # It replays its run when it is next heard from.
+            return self._tabs[name]
+
+
+class OwnPageOnly:
+    """Other sites can make a browser call loopback, but not forge its Host and Origin headers."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if "headers" in message:
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        headers, app = Headers(scope=scope), self.app
+        host = headers.get("host", "")
+        if not _OWN_HOST.fullmatch(host):
+            app = _refusal(f"The lab answers only at {HOST} or localhost.", 403)
+        elif headers.get("origin", f"http://{host}") != f"http://{host}":
+            app = _refusal("The lab answers only its own page.", 403)
+        await app(scope, receive, send_guarded)
+
+
+def _refusal(message: str, status: int) -> Response:
+    return JSONResponse({"error": message}, status)
+
+
+def _endpoint(answer: Callable[[Any], Json]) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        body = b""
+        try:
+            async for chunk in request.stream():
+                if len(body := body + chunk) > MOST_REQUEST_BYTES:
+                    return _refusal(f"A request may have {MOST_REQUEST_BYTES:,} bytes.", 413)
+            asked = json.loads(body)
+        except (ValueError, RecursionError, ClientDisconnect):
+            return _refusal("The request is not JSON.", 400)
+        try:
+            return JSONResponse(await run_in_threadpool(answer, asked))
+        except InputError as error:
+            return _refusal(str(error), 400)
+
+    return endpoint
+
+
+def application(presets: list[Json] = PRESETS) -> Starlette:
+    lab = Lab(presets)
+    routes: list[Any] = [
+        Route(f"/api/{answer.__name__}", _endpoint(answer), methods=["POST"])
+        for answer in (lab.setup, lab.frame, lab.python)
+    ]
+    routes.append(Mount("/", StaticFiles(directory=STATIC, html=True)))
+    return Starlette(routes=routes, middleware=[Middleware(OwnPageOnly)])
+
+
+@contextlib.contextmanager
+def serving(presets: list[Json] = PRESETS, port: int | None = None) -> Iterator[str]:
+    """Serve the lab from a thread, and give its address. The first preset is the one that opens."""
+    config = uvicorn.Config(
+        application(presets), log_level="warning", lifespan="off", ws="none", log_config=None
+    )
+    server = uvicorn.Server(config)
+    with _listening(port) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield f"http://{HOST}:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = server.force_exit = True
+            thread.join(0.5)
+
+
+def _listening(port: int | None) -> socket.socket:
+    try:
+        listener = socket.create_server((HOST, DEFAULT_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listening(0)
+        reason = "it is in use or not allowed"
+        raise InputError(f"Cannot listen on port {port}: {reason}. Leave out --port.") from error
+    # Connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,220 @@
+"""The last step once more, on a copy and uncompiled, with every change of a value written down.
+
+Parts are plain Python, so the agent's own code does the work. Its table, step size and discount are
+swapped for ones that hand out `Term`s.
+"""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynaq.agents.loop import interact
+from dynaq.core.kernels import kernel
+from dynaq.core.parts import walk
+from dynaq.lab.terms import Term, joined, named
+from dynaq.lab.track import Track, copied
+from dynaq.mdp.problem import Transition
+from dynaq.values import ActionValues, StateValues, TwinValues
+
+#: A step's later updates are made like the others, but not shown.
+MOST_UPDATES = 200
+ARROWS = "↑↓←→"
+
+
+class Update(NamedTuple):
+    state: int
+    action: int | None
+    imagined: bool
+    name: str
+    old: float
+    new: Term
+
+
+class _Enough(Exception):
+    pass
+
+
+class SlowMotion:
+    """The step that a track has just made, stopped after `planned` planning updates if given.
+
+    Attributes
+    ----------
+    moment
+        The agent at that point.
+    thinker
+        For a searcher, its planner as it stood when it chose.
+    """
+
+    step: Transition
+
+    def __init__(self, track: Track, planned: int | None) -> None:
+        assert track.before is not None
+        self.updates: list[Update] = []
+        self.rule, self.thinker, self.moment = "", None, track.now
+        self._states, self._planning = track.problem.states, False
+        self._most = MOST_UPDATES + (planned or 0)
+        moment = copied(track.before)
+        learner = moment.learner if planned is None else _cut_short(moment.learner, planned)
+        self._has_model = model_of(learner) is not None
+        self._searches = hasattr(learner, "planners")
+        self._table = _values_of(learner)
+        self._learner = learner if self._searches else self._spied(learner)
+        with suppress(_Enough), np.errstate(all="ignore"):
+            interact.python(*track.arguments(moment._replace(learner=self), track.now.steps))
+            self.moment = moment
+
+    def act(self, state: int) -> int:
+        if not self._searches:
+            return self._learner.act(state)
+        action = _act(self._learner, int(state))
+        self.thinker = copied(self._learner.planners[0])
+        return action
+
+    def observe(self, step: Transition, truncated: bool) -> int:
+        self.step = step
+        return (_observe if self._searches else _observe.python)(
+            self._learner, _plain(step), truncated
+        )
+
+    def name_of(self, index: tuple[int, ...]) -> str:
+        row, column = self._states.at(index[0])
+        if len(index) == 1:
+            return f"V({row},{column})"
+        return f"Q{'₁₂'[index[1]] if len(index) == 3 else ''}({row},{column} {ARROWS[index[-1]]})"
+
+    def note(self, index: tuple[int, ...], old: float, new: float) -> None:
+        state, action = int(index[0]), int(index[-1]) if len(index) > 1 else None
+        elsewhere = state != self.step.state or action not in (None, self.step.action)
+        imagined = self._planning or (self._has_model and (elsewhere or bool(self.updates)))
+        term = new if isinstance(new, Term) else Term(new)
+        self.updates.append(Update(state, action, imagined, self.name_of(index), old, term))
+        if len(self.updates) > self._most:
+            raise _Enough
+
+    def _spied(self, value: Any, field: str = "") -> Any:
+        if value is self._table and value is not None:
+            table = value.view(_Table)
+            table.watcher = self
+            return table
+        if field == "gamma":
+            return named(value, "gamma")
+        if field in ("alpha", "bonus") and isinstance(value, tuple):
+            return _Naming(value, field)
+        if not hasattr(value, "_fields"):
+            return value
+        items = map(self._spied, value, value._fields)
+        spy: Any = tuple.__new__(_spy_class(type(value)), items)  # type: ignore[arg-type]
+        spy.slow_motion = self
+        if field == "update" and " += " in (equation := _first_line(value)):
+            self.rule = equation
+        return spy
+
+
+def model_of(learner: Any) -> Any:
+    return next((part for _, part in walk(learner) if hasattr(part, "listed")), None)
+
+
+@kernel
+def _act(learner: Any, state: int) -> int:
+    return learner.act(state)
+
+
+@kernel
+def _observe(learner: Any, step: Transition, truncated: bool) -> int:
+    return learner.observe(step, truncated)
+
+
+def _plain(step: Transition) -> Transition:
+    state, action, reward, next_state, terminated = step
+    return Transition(int(state), int(action), float(reward), int(next_state), bool(terminated))
+
+
+def _cut_short(learner: Any, planned: int) -> Any:
+    if hasattr(learner, "planning_steps"):
+        return learner._replace(planning_steps=min(planned, learner.planning_steps))
+    if hasattr(learner, "budget"):
+        budget = learner.budget
+        return learner._replace(
+            budget=budget._replace(simulations=min(planned, budget.simulations))
+        )
+    return learner
+
+
+def _values_of(learner: Any) -> Any:
+    """The table that the agent learns and acts on."""
+    for path, part in walk(learner):
+        if isinstance(part, ActionValues | StateValues | TwinValues):
+            if {"update", "acting"} & set(path.split(".")):
+                return part[0]
+    return None
+
+
+def _first_line(part: Any) -> str:
+    return (type(part).__doc__ or "").partition("\n")[0].partition("  ")[0].partition(". ")[0]
+
+
+class _Table(np.ndarray[Any, Any]):
+    watcher: SlowMotion | None = None  # Slices of it go unwatched.
+
+    def __getitem__(self, index: Any) -> Any:
+        item: Any = super().__getitem__(index)
+        if self.watcher is None or isinstance(item, np.ndarray):
+            return item
+        return named(item, self.watcher.name_of(index if isinstance(index, tuple) else (index,)))
+
+    def __setitem__(self, index: Any, new: Any) -> None:
+        old = float(super().__getitem__(index))
+        super().__setitem__(index, float(new))
+        if self.watcher:
+            self.watcher.note(index if isinstance(index, tuple) else (index,), old, new)
+
+
+class _Naming:
+    """A step size or a bonus, whose answers carry its name."""
+
+    def __init__(self, part: Any, name: str) -> None:
+        self._part, self._name = part, name
+
+    def at(self, state: int, action: int) -> Term:
+        return named(self._part.at(state, action), self._name)
+
+    def of(self, state: int, action: int) -> Term:
+        return named(self._part.of(state, action), self._name)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._part, name)
+
+
+@cache
+def _spy_class(part: Any) -> Any:
+    """The part's class, but a rule names the rewards that it gets and a learner says when it plans."""
+
+    def naming_reward(method: Any) -> Any:
+        def call(spy: Any, step: Any, *rest: Any) -> Any:
+            if isinstance(step, Transition):
+                step = step._replace(reward=_named_reward(step.reward))
+            return method(spy, step, *rest)
+
+        return call
+
+    def plan(spy: Any, n: int) -> int:
+        spy.slow_motion._planning = True
+        return part.plan(spy, n)
+
+    methods = {"plan": plan} if "planning_steps" in part._fields else {}
+    if "alpha" in part._fields:
+        names = [name for name in ("learn", "error") if hasattr(part, name)]
+        methods |= {name: naming_reward(getattr(part, name)) for name in names}
+    return type(part.__name__, (part,), methods)
+
+
+def _named_reward(reward: float) -> Term:
+    if not isinstance(reward, Term):
+        return named(reward, "R")
+    if reward.name == "bonus":  # Added to a bare 0, which a sum leaves out.
+        return joined(named(0, "R"), "+", reward)
+    if reward.sign and not reward.sides[0].name:
+        return joined(named(reward.sides[0], "R"), reward.sign, reward.sides[1])
+    return reward
