@@ -93,6 +93,8 @@ class Chain:
             cost = eliminator.replan(linear.banded_order(self._matrix()))
         if cost <= budget:
             eliminator.solve(bellman.values, level)
+        else:
+            del self._eliminator  # Its working space is a quarter the size of a sparse model.
         return cost <= budget
 
     def solve(self, accuracy: float = 0.0) -> None:

@@ -57,7 +57,7 @@ class Eliminator:
 
     def solve(self, values: Floats, level: float) -> None:
         if len(self._band) < self._room:
-            self._band = np.empty(2 * self._room)
+            self._band = np.empty(self._room)
         self._eliminate(*self._arguments(values), level)
 
     def _arguments(self, values: Floats) -> tuple[Rows, float, Ints, Ints, Floats, Floats, Floats]:

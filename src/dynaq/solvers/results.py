@@ -121,6 +121,11 @@ class Evaluation:
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def _repr_html_(self) -> str:
+        from dynaq.plots.display import solution_html
+
+        return solution_html(self)
+
     def __repr__(self) -> str:
         criterion = f"horizon {self.horizon}" if self.horizon else self.criterion
         return (
