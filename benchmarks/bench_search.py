@@ -83,6 +83,8 @@ def play(board, player, cell):
 
 
 class PlainTicTacToe:
+    deterministic = True  # As `mcts` assumes of every game.
+
     def actions(self, state):
         return free_cells(state[0])
 

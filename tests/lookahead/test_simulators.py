@@ -106,6 +106,29 @@ def test_states_that_change_in_place_or_cannot_be_hashed_give_the_same_search():
     assert pile.stones == 10
 
 
+def test_saying_that_it_is_deterministic_saves_steps_and_changes_nothing():
+    class Counted(Nim):
+        steps = 0
+
+        def step(self, *arguments):
+            self.steps += 1
+            return super().step(*arguments)
+
+    plain, declared = Counted(), Counted()
+    declared.deterministic = True
+    searches = [dq.Search(each, dq.MCTS(), (9, 0)) for each in (plain, declared)]
+    for state in ((8, 1), None, None):
+        first, second = (live.run() for live in searches)
+        assert (first.visits, first.values) == (second.visits, second.values)
+        for live in searches:
+            live.advance(1, state)
+    assert declared.steps < plain.steps / 5
+    gamble = PlainGamble()
+    gamble.deterministic = True
+    with pytest.raises(dq.InputError, match="says that it is deterministic"):
+        dq.check_simulator(gamble)
+
+
 def test_a_learned_model_is_searched_as_it_stands():
     agent = dq.DynaQ(planning_steps=0).start("dyna-maze")
     drive(agent, dq.Environment("dyna-maze"), 20_000)

@@ -62,7 +62,7 @@ def _walk_python(subject: PythonSubject, held: Any, steps: int, repeatable: bool
         _check_distinct(subject, held, actions, len(set(map(subject.number_of, actions))))
         subject.turn(held)
         action, shown = subject.random.choice(actions), repr(held)
-        luck = subject.random.getstate() if repeatable else ()
+        luck = subject.random.getstate() if repeatable or subject.deterministic else ()
         after, reward, terminated = subject.sampled(subject.own(held), action)
         if subject.contents(held) != before:
             raise InputError(
@@ -74,6 +74,11 @@ def _walk_python(subject: PythonSubject, held: Any, steps: int, repeatable: bool
             again, *rest = subject.sampled(subject.own(held), action)
             if subject.contents(again) != subject.contents(after) or rest != [reward, terminated]:
                 raise _unrepeatable(subject, held, action)
+        if subject.deterministic and subject.random.getstate() != luck:
+            raise InputError(
+                f"{subject.name} says that it is deterministic, but step({shown}, {action!r}) drew "
+                "from `random`."
+            )
         if terminated:
             return
         held = after

@@ -132,7 +132,7 @@ class Search:
         workers = 1 if subject.holds_gil else workers
         most = (_once and self.settings.simulations) or MOST_SIMULATIONS
         self._share = -(-most // workers)
-        self._randoms = [streams(seed, worker).planning for worker in range(workers)]
+        self._randoms = [self._luck.planning, *(streams(seed, n).planning for n in range(1, workers))]
         self._make = self.settings.maker(subject)
         self._planners = self._planted(root)
         self._root, self._spent = root, (0, 0.0)

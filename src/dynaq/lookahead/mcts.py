@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from dynaq.core.arrays import Records, frozen
-from dynaq.core.parts import as_int, part
+from dynaq.core.parts import as_int, compilable, part
 from dynaq.core.random import Random
 from dynaq.lookahead.dynamics import Dynamics, sign
 from dynaq.lookahead.playouts import Playout
@@ -19,7 +19,16 @@ from dynaq.lookahead.tree import MISSING, ROOT, Tree
 
 VISIT = np.dtype([("reward", "f8"), ("node", "u4"), ("edge", "u4")])
 
-_ROOT_LOG = frozen(np.sqrt(np.log(np.maximum(np.arange(1024), 2))))
+_LOG = frozen(np.log(np.maximum(np.arange(1024), 2)))
+
+
+@compilable
+def _log(count: int) -> float:
+    """Within 1% of the logarithm, at a fraction of its cost."""
+    rest = 0.0
+    while count >= len(_LOG):
+        count, rest = count >> 5, rest + _LOG[32]
+    return rest + _LOG[np.uint64(count)]
 
 
 class Prior(Protocol):
@@ -45,16 +54,15 @@ class UCT(NamedTuple):
         pass
 
     def select(self, tree: Tree, index: int) -> int:
-        node = tree.nodes[index]
+        node = tree.node(index)
         first, size, visits = as_int(node["first"]), as_int(node["size"]), as_int(node["visits"])
         if visits < size:
             return first + visits
         span = node["high"] - node["low"]
-        root_log = _ROOT_LOG[visits] if visits < len(_ROOT_LOG) else math.sqrt(math.log(visits))
-        scale = self.exploration * root_log * (span if span > 0 else 1.0)
+        scale = self.exploration * math.sqrt(_log(visits)) * (span if span > 0 else 1.0)
         chosen, top = first, -np.inf
         for position in range(first, first + size):
-            edge = tree.edges[np.uint32(position)]
+            edge = tree.edge(position)
             score = edge["value"] - node["low"] + scale * edge["doubt"]
             chosen, top = position if score > top else chosen, max(score, top)
         return chosen
@@ -68,26 +76,26 @@ class PUCT(NamedTuple):
     prior: Prior
 
     def prepare(self, tree: Tree, index: int, state: State) -> None:
-        first, size = as_int(tree.nodes[index]["first"]), as_int(tree.nodes[index]["size"])
+        first, size = as_int(tree.node(index)["first"]), as_int(tree.node(index)["size"])
         total = 0.0
         for position in range(first, first + size):
-            edge = tree.edges[position]
+            edge = tree.edge(position)
             edge["value"] = self.prior.weight(state, as_int(edge["action"]))
             total += edge["value"]
         for position in range(first, first + size):
-            edge = tree.edges[position]
+            edge = tree.edge(position)
             edge["prior"], edge["value"] = edge["value"] / total if total > 0 else 1 / size, 0.0
 
     def select(self, tree: Tree, index: int) -> int:
-        node = tree.nodes[index]
+        node = tree.node(index)
         first, size, visits = as_int(node["first"]), as_int(node["size"]), as_int(node["visits"])
         span, mean = node["high"] - node["low"], 0.0
         for position in range(first, first + size):
-            mean += tree.edges[position]["value"] * tree.edges[position]["visits"] / max(visits, 1)
+            mean += tree.edge(position)["value"] * tree.edge(position)["visits"] / max(visits, 1)
         scale = self.exploration * math.sqrt(visits + 1)
         chosen, top = first, -np.inf
         for position in range(first, first + size):
-            edge = tree.edges[position]
+            edge = tree.edge(position)
             value = edge["value"] if edge["visits"] else mean
             score = (value - node["low"]) / span if span > 0 else 0.0
             score += scale * edge["prior"] / (1.0 + edge["visits"])
@@ -114,10 +122,10 @@ class TreeSearch(NamedTuple):
         node, depth, terminated = ROOT, 0, False
         while node != MISSING and self.is_open(node, state):
             edge = self.policy.select(tree, node)  # Selection
-            side = sign(as_int(tree.nodes[node]["turn"]))
-            action = as_int(tree.edges[edge]["action"])
+            side = sign(as_int(tree.node(node)["turn"]))
+            action = as_int(tree.edge(edge)["action"])
             state, reward, terminated = self.dynamics.step(state, action, self.random)
-            visit = self.path[depth]
+            visit = self.path[np.uint64(depth)]
             visit["node"], visit["edge"], visit["reward"] = node, edge, side * reward
             depth += 1
             if terminated or depth == len(self.path):
@@ -125,8 +133,8 @@ class TreeSearch(NamedTuple):
             node = tree.child(edge, state)
             if node == MISSING:
                 if self.is_crowded(edge):
-                    outcomes = tree.edges[edge]
-                    node = outcomes["first"] + self.random.below(as_int(outcomes["size"]))
+                    outcomes = tree.edge(edge)
+                    node = as_int(outcomes["first"]) + self.random.below(as_int(outcomes["size"]))
                     state = tree.state(node)
                 else:
                     tree.add_child(edge, state, self.dynamics)  # Expansion
@@ -137,7 +145,7 @@ class TreeSearch(NamedTuple):
 
     def is_open(self, node: int, state: State) -> bool:
         """Whether the node has edges. It gets them now if there is room."""
-        if self.tree.nodes[node]["size"] == 0:
+        if self.tree.node(node)["size"] == 0:
             if not self.tree.expand(node, state, self.dynamics, self.random):
                 return False
             self.policy.prepare(self.tree, node, state)
@@ -145,17 +153,17 @@ class TreeSearch(NamedTuple):
 
     def is_crowded(self, index: int) -> bool:
         """Progressive widening: an action tried n times has at most k sqrt(n) outcomes as nodes."""
-        edge = self.tree.edges[index]
-        return (edge["size"] / self.widening) ** 2 > edge["visits"]
+        edge = self.tree.edge(index)
+        return float(edge["size"]) ** 2 > self.widening**2 * edge["visits"]
 
     def back_up(self, depth: int, value: float) -> None:
         for level in range(depth - 1, -1, -1):
-            visit = self.path[level]
+            visit = self.path[np.uint64(level)]
             node = as_int(visit["node"])
             value = visit["reward"] + self.playout.gamma * value
-            side = sign(as_int(self.tree.nodes[node]["turn"]))
+            side = sign(as_int(self.tree.node(node)["turn"]))
             self.tree.record(node, as_int(visit["edge"]), side * value)
 
     def merit(self, edge: int) -> tuple[float, float]:
         """The action tried most is chosen."""
-        return float(self.tree.edges[edge]["visits"]), self.tree.edges[edge]["value"]
+        return float(self.tree.edge(edge)["visits"]), self.tree.edge(edge)["value"]

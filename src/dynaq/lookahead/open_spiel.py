@@ -12,6 +12,7 @@ class SolitaryGame:
 
     def __init__(self, game: Any, position: Any) -> None:
         self.game, self.position, self.name = game, position, game.get_type().short_name
+        self.deterministic = game.max_chance_outcomes() == 0
 
     def start(self, random: Random) -> Any:
         state = self.game.new_initial_state() if self.position is None else self.position.clone()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynaq.core.callbacks import Callback, call_back
-from dynaq.core.errors import InputError, number
+from dynaq.core.errors import InputError, flag, number
 from dynaq.core.parts import part
 from dynaq.core.random import Random
 from dynaq.lookahead.compiled_simulators import called, checked_step, raised, require_methods
@@ -84,14 +84,18 @@ class PythonSubject(Subject):
         self.name = name if isinstance(name, str) else type(simulator).__name__
         self.gamma = number("gamma", getattr(simulator, "gamma", 1.0), 0, 1)
         self.players = 2 if hasattr(simulator, "turn") else 1
+        self.deterministic = flag("deterministic", getattr(simulator, "deterministic", False))
+        self._has_key = hasattr(simulator, "key")
         self._copy = getattr(simulator, "copy", None)
         self._shown = getattr(simulator, "shown", lambda state: state)
         self._numbers = itertools.count()
         self._held: dict[int, Any] = {}
         self._outcomes: dict[Hashable, int] = {}  # Under (state, action, key of the next state).
+        self._steps: dict[tuple[int, int], Step] = {}  # Those that need not be taken again.
         self._latest: Any = None
+        self._latest_reward = 0.0
         self._latest_number: int | None = None
-        self._latest_origin: Hashable = None
+        self._latest_origin: Any = None
         self._listed: tuple[int | None, Sequence[Label]] = None, ()
         self._action_labels: list[Label] = []
         self._action_numbers: dict[Label, int] = {}
@@ -111,7 +115,10 @@ class PythonSubject(Subject):
         return state
 
     def outcome(self, state: int, action: int, label: Label) -> int:
-        return self.entered(label, self._outcomes.get((state, action, self.key(label))))
+        known = self._outcomes.get((state, action, self.key(label)))
+        if known is None and (step := self._steps.get((state, action))) and not step[2]:
+            known = step[0] if self.key(self._held[step[0]]) == self.key(label) else None
+        return self.entered(label, known)
 
     def forget_all_but(self, tree: Tree) -> None:
         wanted = set(tree.states[: tree.used[NODES]].view(np.int64).tolist())
@@ -121,6 +128,7 @@ class PythonSubject(Subject):
             for origin, state in self._outcomes.items()
             if state in wanted and origin[0] in wanted  # type: ignore[index]
         }
+        self._steps = {pair: step for pair, step in self._steps.items() if pair[0] in wanted}
         self._latest_number = None
 
     def held(self, state: int) -> Any:
@@ -146,7 +154,7 @@ class PythonSubject(Subject):
         return called(self.simulator, "copy", held) if self._copy else held
 
     def key(self, held: Any) -> Hashable:
-        if hasattr(self.simulator, "key") or not hashes_contents(held):
+        if self._has_key or not hashes_contents(held):
             return self.contents(held)
         try:
             hash(held)
@@ -155,8 +163,7 @@ class PythonSubject(Subject):
         return held
 
     def contents(self, held: Any) -> Hashable:
-        has_key = hasattr(self.simulator, "key")
-        return snapshot(called(self.simulator, "key", held) if has_key else held)
+        return snapshot(called(self.simulator, "key", held) if self._has_key else held)
 
     def actions(self, held: Any) -> Sequence[Label]:
         try:
@@ -218,23 +225,40 @@ class PythonSubject(Subject):
         """It is only ever called after `_n_actions` of the same state."""
         return self.number_of(self._listed[1][position])
 
+    def step(self, state: int, action: int, random: Random) -> Step:
+        after, reward, terminated = self._step(state, action)
+        if terminated and after == ROAMING:  # Remembered, but its state was not kept.
+            del self._steps[state, action]
+            return self.step(state, action, random)
+        return after if after in self._held else self._kept(after), reward, terminated
+
     def _turn(self, state: int) -> int:
         return self.turn(self.held(state))
 
     def _step(self, state: int, action: int) -> Step:
+        if self.deterministic and (step := self._steps.get((state, action))):
+            return step
         held = self._latest if state == self._latest_number else self.own(self._held[state])
         self._latest, reward, terminated = self.sampled(held, self._action_labels[action])
         known = origin = None
-        if state in self._held and not terminated:
+        if state not in self._held:
+            pass  # A rollout's step, which no node will hold.
+        elif not self.deterministic and not terminated:
             origin = state, action, self.key(self._latest)
             known = self._outcomes.get(origin)
+        elif self.deterministic:
+            origin = state, action
+            if terminated:
+                self._steps[origin] = ROAMING, reward, True
         self._latest_number = after = next(self._numbers) if known is None else known
-        self._latest_origin = origin
+        self._latest_origin, self._latest_reward = origin, reward
         return after, reward, terminated
 
     def _kept(self, state: int) -> int:
         self._held[state] = self.own(self._latest)
-        if self._latest_origin:
+        if self._latest_origin and self.deterministic:
+            self._steps.setdefault(self._latest_origin, (state, self._latest_reward, False))
+        elif self._latest_origin:
             self._outcomes[self._latest_origin] = state
         return state
 

@@ -35,6 +35,7 @@ EDGE = np.dtype(
     ]
 )
 ROOT, MISSING = 0, -1
+LINE = 64
 ROOT_BYTES = 10_000  # More than the node of the longest tuple that Numba compiles.
 NODES, EDGES, REFUSED = range(3)
 
@@ -59,11 +60,17 @@ class Tree(NamedTuple):
         self.used[NODES], self.used[EDGES], self.used[REFUSED] = 1, 0, 0
         self.set_leaf(ROOT, state)
 
+    def node(self, index: int) -> Any:
+        return self.nodes[np.uint64(index)]  # Unsigned, to spare the test for a negative index.
+
+    def edge(self, index: int) -> Any:
+        return self.edges[np.uint64(index)]
+
     def state(self, node: int) -> State:
         return get(self.states, node, self.like)
 
     def set_leaf(self, index: int, state: State) -> None:
-        node = self.nodes[index]
+        node = self.node(index)
         node["low"], node["high"], node["size"], node["visits"] = np.inf, -np.inf, 0, 0
         put(self.states, index, state)
 
@@ -81,11 +88,11 @@ class Tree(NamedTuple):
         if not self.has_room(0, size):
             return False
         self.used[EDGES] += size
-        node = self.nodes[index]
+        node = self.node(index)
         node["first"], node["size"], node["turn"] = first, size, dynamics.turn(state)
         for position in range(size):
-            edge = self.edges[np.uint32(first + position)]
-            other = self.edges[np.uint32(first + random.below(position + 1))]
+            edge = self.edge(first + position)
+            other = self.edge(first + random.below(position + 1))
             edge["value"], edge["doubt"], edge["prior"] = 0.0, 0.0, 0.0
             edge["visits"], edge["first"], edge["size"] = 0, 0, 0
             edge["action"] = other["action"]
@@ -94,13 +101,16 @@ class Tree(NamedTuple):
 
     def child(self, edge: int, state: State) -> int:
         """The node of the outcome `state`, or MISSING."""
-        first, found = as_int(self.edges[edge]["first"]), MISSING
-        for node in range(first, first + as_int(self.edges[edge]["size"])):
-            found = node if self.state(node) == state else found
-        return found
+        node = as_int(self.edge(edge)["first"])
+        end = node + as_int(self.edge(edge)["size"])
+        while node < end:
+            if self.state(node) == state:
+                return node
+            node += 1
+        return MISSING
 
     def add_child(self, index: int, state: State, dynamics: Dynamics) -> None:
-        edge = self.edges[index]
+        edge = self.edge(index)
         first, size = as_int(edge["first"]), as_int(edge["size"])
         if size & (size - 1) == 0:  # A block is full at each power of two, and moves to a larger.
             if not self.has_room(max(2 * size, 1), 0):
@@ -118,7 +128,7 @@ class Tree(NamedTuple):
 
     def record(self, index: int, taken: int, value: float) -> None:
         """Count one return that followed the edge `taken` of a node."""
-        node, edge = self.nodes[index], self.edges[taken]
+        node, edge = self.node(index), self.edge(taken)
         node["visits"] += 1
         node["low"], node["high"] = min(node["low"], value), max(node["high"], value)
         edge["visits"] += 1
@@ -188,14 +198,22 @@ def new_tree(like: State, room: Room, allocate: Callable[..., Any] = np.empty) -
     # A simulation adds a node and expands one. Blocks of children take under 4 places a node.
     nodes = min(4 * room.simulations, room.most_bytes // node_bytes) + 1
     edges = min((room.simulations + 1) * room.actions, room.most_bytes // EDGE.itemsize)
-    tree = Tree(
-        allocate(nodes, NODE),
-        allocate(nodes, dtype),
-        allocate(edges, EDGE),
-        counters(3),
-        like,
-        node_bytes,
-        room.most_bytes,
-    )
+    arrays = _carved(allocate, [(nodes, NODE), (nodes, dtype), (edges, EDGE)])
+    tree = Tree._make((*arrays, counters(3), like, node_bytes, room.most_bytes))
     tree.plant(like)
     return tree
+
+
+def _carved(allocate: Callable[..., Any], shapes: list[tuple[int, np.dtype[Any]]]) -> list[Records]:
+    """Arrays from one block, each at the start of a cache line.
+
+    The allocator hands a single block on to the next search, where it would return several to the
+    system. Faulting those in again takes a fifth of a short search.
+    """
+    block = allocate(sum(count * dtype.itemsize + LINE for count, dtype in shapes), np.uint8)
+    arrays, offset, address = [], 0, block.ctypes.data
+    for count, dtype in shapes:
+        offset += -(address + offset) % LINE
+        arrays.append(np.ndarray(count, dtype, block, offset))
+        offset += count * dtype.itemsize
+    return arrays
