@@ -1,5 +1,7 @@
 """The searchers against exact answers."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 from helpers import dense, optimal_q, random_mdp
@@ -157,6 +159,34 @@ def test_a_prior_steers_the_visits_and_evidence_overrules_it():
     assert early.visits[1] >= 8
     assert len(asked) <= 10
     assert dq.search(Nim(), dq.MCTS(simulations=3000, prior=prior), (7, 0)).action == 3
+
+
+@dq.part
+class Advice(NamedTuple):
+    """For tic-tac-toe: play one cell, think little of the position, and favour the centre."""
+
+    cell: int
+
+    def choose(self, state, random):
+        return self.cell
+
+    def value(self, state):
+        return -0.25
+
+    def weight(self, state, action):
+        return 1.0 if action == 4 else 0.0
+
+
+def test_compiled_hooks():
+    def searched(cell):
+        hooks = dict.fromkeys(("rollout_policy", "leaf_value", "prior"), Advice(cell))
+        settings = dq.MCTS(simulations=50, tree_depth=1, rollout_depth=1, **hooks)
+        return dq.search("tic-tac-toe", settings)
+
+    choice = searched(0)
+    assert (choice.visits[4], choice.values) == (50, {4: -0.25})
+    with pytest.raises(dq.InputError, match=r"rollout_policy gave 4 in state '\.\.\./\.X\./"):
+        searched(4)
 
 
 def test_the_search_ends_where_episodes_do_not():

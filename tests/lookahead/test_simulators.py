@@ -158,6 +158,11 @@ def test_an_env_with_a_table_is_searched_from_where_it_stands():
     assert (env.unwrapped.s, env.unwrapped.np_random.bit_generator.state) == (14, before)
 
 
+def test_an_env_named_by_its_id_shows_the_start_that_was_searched():
+    first, _ = gymnasium.make("Blackjack-v1").reset(seed=3)
+    assert dq.search("Blackjack-v1", dq.MCTS(simulations=10), seed=3).state == first
+
+
 class Coin(gymnasium.Env):
     observation_space = action_space = gymnasium.spaces.Discrete(2)
 

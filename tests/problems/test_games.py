@@ -15,7 +15,7 @@ from dynaq.core.random import streams
 from dynaq.problems import backgammon
 from dynaq.problems.tic_tac_toe import perfect_player
 
-#: Backgammon is compared at one turn in so many. All of them take a minute or two.
+#: Backgammon is compared at one turn in so many. All of them take minutes.
 EVERY = int(os.environ.get("BACKGAMMON_EVERY", 25))
 
 

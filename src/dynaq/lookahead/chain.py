@@ -12,7 +12,7 @@ from dynaq.lookahead.dynamics import Step
 from dynaq.mdp.table import Table
 
 #: A slot of an alias table. It yields its own outcome if 32 random bits are at most `keep`, and
-#: otherwise passes on to the slot `other`. The outcome's state has the slots `first` + (0 to `mask`).
+#: otherwise passes on to the slot `other`. `first` and `mask` give the place that follows.
 SLOT = np.dtype(
     [("reward", "f8"), ("first", "u4"), ("mask", "u4"), ("keep", "u4"), ("other", "u4")]
 )
@@ -81,7 +81,7 @@ def _distinct_outcomes(table: Table, pair_chances: Floats) -> tuple[Ints, Ints, 
     columns = table.pair_states().repeat(per_pair), after, table.reward
     order = np.lexsort(columns[::-1])
     order = order[chances[order] > 0]
-    owners, after, reward = (column[order] for column in columns)
+    owners, after, reward = columns[0][order], after[order], table.reward[order]
     differs = (np.diff(owners) != 0) | (np.diff(after) != 0) | (reward[1:] != reward[:-1])
     firsts = np.flatnonzero(np.r_[True, differs])
     return owners[firsts], after[firsts], reward[firsts], np.add.reduceat(chances[order], firsts)

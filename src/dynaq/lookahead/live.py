@@ -123,6 +123,8 @@ class Search:
         self.settings = settings.for_gamma(subject.gamma)
         self._luck = streams(seed)
         root = subject.start(self._luck.environment) if state is None else subject.entered(state)
+        if isinstance(moves, str) or not isinstance(moves, Iterable):
+            raise InputError(f"moves must be a list of actions, not {moves!r}.")
         for move in moves:
             root = self._after(root, move)
         self._legal = subject.acting(root)
@@ -132,7 +134,10 @@ class Search:
         workers = 1 if subject.holds_gil else workers
         most = (_once and self.settings.simulations) or MOST_SIMULATIONS
         self._share = -(-most // workers)
-        self._randoms = [self._luck.planning, *(streams(seed, n).planning for n in range(1, workers))]
+        self._randoms = [
+            self._luck.planning,
+            *(streams(seed, n).planning for n in range(1, workers)),
+        ]
         self._make = self.settings.maker(subject)
         self._planners = self._planted(root)
         self._root, self._spent = root, (0, 0.0)

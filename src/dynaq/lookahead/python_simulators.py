@@ -240,7 +240,8 @@ class PythonSubject(Subject):
             return step
         held = self._latest if state == self._latest_number else self.own(self._held[state])
         self._latest, reward, terminated = self.sampled(held, self._action_labels[action])
-        known = origin = None
+        known: int | None = None
+        origin: Any = None
         if state not in self._held:
             pass  # A rollout's step, which no node will hold.
         elif not self.deterministic and not terminated:

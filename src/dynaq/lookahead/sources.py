@@ -64,8 +64,8 @@ def _problem_subject(problem: Any, state: Label, seed: int) -> tuple[Subject, La
         raise InputError(f"{problem.name} changes over time. Search its .at(steps) or its .final.")
     if hasattr(problem, "new_env"):
         env = problem.new_env()
-        _, info = env.reset(seed=seed % 2**32)
-        subject, state = _copies_subject(env, state, seed, info.get("action_mask"))
+        observation, info = env.reset(seed=seed % 2**32)
+        subject, state = _copies_subject(env, state, seed, info.get("action_mask"), observation)
         subject.gamma = problem.gamma
         return subject, state
     if hasattr(problem, "simulator"):
@@ -88,10 +88,12 @@ def _env_subject(env: Any, state: Label, seed: int, action_mask: Any) -> tuple[S
     return _copies_subject(env, state, seed, action_mask)
 
 
-def _copies_subject(env: Any, state: Label, seed: int, action_mask: Any) -> tuple[Subject, Label]:
+def _copies_subject(
+    env: Any, state: Label, seed: int, action_mask: Any, observation: Any = None
+) -> tuple[Subject, Label]:
     from dynaq.lookahead.env_copies import EnvCopies
 
-    subject = PythonSubject(EnvCopies(env, action_mask), seed)
+    subject = PythonSubject(EnvCopies(env, action_mask, observation), seed)
     if state is not None:
         raise InputError(
             f"{subject.name} has no table, so it cannot be put in state {state!r}. Step the env "

@@ -35,10 +35,13 @@ def plot_tree(choice: Choice, depth: int = 3, width: int = 4) -> Figure:
     figure = new_figure(title, max(6.0, 1 + COLUMN_INCHES * columns), 1.3 + ROW_INCHES * rows)
     axes = figure.add_subplot(xlim=(-0.5, columns - 0.3), ylim=(rows - 0.3, -0.7))
     axes.set_axis_off()
+    noise = 1e-12 * max(map(abs, choice.values.values()))  # What rounding leaves of a zero.
 
     def draw(items: list[_Item], column: int, first_row: int, origin: tuple[float, float]) -> None:
         for item in items:
             row, branch = first_row + (_rows(item) - 1) / 2, item.branch
+            value = branch.value if abs(branch.value) > noise else 0
+            text = f"{item.after}{_short(branch.action)}   {value:.3g} ({branch.visits:,})"
             colour = PALETTE[item.turn or 0]
             axes.plot(
                 [origin[0], column],
@@ -53,9 +56,7 @@ def plot_tree(choice: Choice, depth: int = 3, width: int = 4) -> Figure:
             axes.text(
                 column,
                 row,
-                plain(
-                    f"{item.after}{_short(branch.action)}   {branch.value:.3g} ({branch.visits:,})"
-                ),
+                plain(text),
                 va="center",
                 fontsize=8,
                 color=colour,
@@ -68,9 +69,7 @@ def plot_tree(choice: Choice, depth: int = 3, width: int = 4) -> Figure:
     draw(top, 0, 0, (-0.4, (rows - 1) / 2))
     axes.plot(-0.4, (rows - 1) / 2, "o", color="0.15", markersize=9)
     sides = " Blue is the first player, and orange the second." if choice.players == 2 else ""
-    key = (
-        f"Each box: [state:] action, value for its player (visits). The main line is bold.\n{sides}"
-    )
+    key = f"Each box: [in state:] action, value for its player (visits). The main line is bold.\n{sides}"
     figure.supxlabel(key.strip(), fontsize=8)
     return figure
 
@@ -95,7 +94,7 @@ def _grown(choice: Choice, depth: int, width: int) -> list[_Item]:
         into.append(item)
         outcomes = item.branch.outcomes
         for rank, node in enumerate(outcomes[:MOST_OUTCOMES] if level + 1 < depth else []):
-            after = f"{_short(node.state)}: " if len(outcomes) > 1 else ""
+            after = f"in {_short(node.state)}: " if len(outcomes) > 1 else ""
             offer(node, after, item.later, level + 1, item.main and rank == 0)
     return top
 
