@@ -69,8 +69,8 @@ def plot_tree(choice: Choice, depth: int = 3, width: int = 4) -> Figure:
     draw(top, 0, 0, (-0.4, (rows - 1) / 2))
     axes.plot(-0.4, (rows - 1) / 2, "o", color="0.15", markersize=9)
     sides = " Blue is the first player, and orange the second." if choice.players == 2 else ""
-    key = f"Each box: [in state:] action, value for its player (visits). The main line is bold.\n{sides}"
-    figure.supxlabel(key.strip(), fontsize=8)
+    key = "Each box: [in state:] action, value for its player (visits). The main line is bold."
+    figure.supxlabel(f"{key}\n{sides}".strip(), fontsize=8)
     return figure
 
 
