@@ -16,6 +16,7 @@ from dynaq.core.errors import InputError
 from dynaq.experiments.batches import Batch, Job, Recipe
 from dynaq.experiments.parcels import Order, Packer, failed, fulfil
 from dynaq.experiments.runner import Headway, Runner
+from dynaq.problems.sampled import MetStates
 
 REPORT_SECONDS = 0.3
 
@@ -78,6 +79,8 @@ class Processes:
 
 def processes_for(jobs: Sequence[Job], recipe: Recipe, count: int) -> Processes | None:
     """None if something in `jobs` cannot leave this process."""
+    if recipe.keep != "scores" and any(isinstance(c.problem.states, MetStates) for c, _ in jobs):
+        return None  # Each process would number the rows of its tables in its own way.
     packer = Packer(recipe)
     try:
         for job in jobs:

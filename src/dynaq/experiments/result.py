@@ -49,7 +49,7 @@ class Result:
     def __init__(self, cell: Cell, numbers: range, keep: Keep) -> None:
         problem, settings, budget, runs = cell.problem, cell.settings, cell.budget, len(numbers)
         self.cell, self.problem, self.settings, self.budget = cell, problem, settings, budget
-        self.runs, self.first_run, self.seed, self._keep = runs, numbers.start, cell.seed, keep
+        self.runs, self.first_run, self.seed, self.keep = runs, numbers.start, cell.seed, keep
         self.curve_steps = budget.curve_steps
         states, actions = problem.shape if settings.has_q and keep != "scores" else (0, 1)
         episodes, points, tables = (
@@ -90,7 +90,7 @@ class Result:
     def record(self, run: int, learner: Learner, context: Context) -> None:
         """Keep what a finished run learned."""
         self._clocks[run] = context.clock
-        if self._keep == "scores":
+        if self.keep == "scores":
             return
         for name, estimate in self.settings.estimates(learner).items():
             self._estimate(name, np.shape(estimate))[run] = estimate
@@ -180,6 +180,11 @@ class Result:
         from dynaq.plots.curves import plot_curves
 
         return plot_curves([self])
+
+    def _repr_html_(self) -> str:
+        from dynaq.plots.display import result_html
+
+        return result_html(self)
 
     def __repr__(self) -> str:
         return (

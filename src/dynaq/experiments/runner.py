@@ -46,6 +46,9 @@ class Runner:
         self._legs.append((limits, None))
         self._mark_every = budget.mark_every
         self._has_pools = True
+        # Where no table is kept, each run numbers its states afresh, whatever ran before it.
+        met = getattr(problem.states, "met", None) if result.keep == "scores" else None
+        self._met_before = None if met is None else len(met)
         self._position: tuple[int, Ints] = 0, np.zeros(3, int)  # Runs finished, and the clock.
         self._began = time.monotonic()
         self._busy, self._calls = 0.0, 0  # Of the compiled loop, in the probed runs.
@@ -77,7 +80,11 @@ class Runner:
                 return finished
             context = new_context(result.problem, result.seed, runs[finished])
             self._position = finished, context.clock
-            learner = self._run(row := runs[finished] - result.first_run, context, loop)
+            try:
+                learner = self._run(row := runs[finished] - result.first_run, context, loop)
+            finally:
+                if self._met_before is not None:
+                    _forget_after(result.problem.states, self._met_before)
             if self.stop[USED]:
                 return finished
             result.record(row, learner, context)
@@ -127,3 +134,9 @@ class Runner:
                     break
         result.total_reward[row] = log.earned[1]
         return learner
+
+
+def _forget_after(states: Any, count: int) -> None:
+    for label in states.met[count:]:
+        del states._numbers[label]
+    del states.met[count:]

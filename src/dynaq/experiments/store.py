@@ -98,7 +98,12 @@ class Store:
         began, tables = time.monotonic(), [*self._open, _table(self._unsaved)]
         with replacing(self._path) as scratch, scratch.open("wb") as file:
             pq.write_table(
-                pa.concat_tables(tables), file, GROUP_ROWS, compression="zstd", store_schema=False
+                pa.concat_tables(tables),
+                file,
+                GROUP_ROWS,
+                compression="zstd",
+                store_schema=False,
+                write_statistics=["cell", "run"],
             )
             file.flush()
             os.fsync(file.fileno())
