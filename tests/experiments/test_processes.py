@@ -37,3 +37,13 @@ def test_an_env_that_cannot_be_sent_runs_here(users_module):
     coin, lock = users_module().Coin, threading.Lock()
     result = dq.learn(lambda: lock and coin("pid"), "q-learning", steps=1, runs=2, workers=2)
     assert (result.total_reward == os.getpid()).all()
+
+
+def test_states_that_are_numbered_as_they_are_met_keep_one_numbering():
+    game = dq.load("connect-four").against("random", max_states=2000)
+    sweeps = [dq.sweep(game, "q-learning", episodes=5, runs=4, workers=n) for n in (1, 2)]
+    assert sweeps[0].entries[0].key == sweeps[1].entries[0].key
+    result = dq.learn(game, "q-learning", episodes=5, runs=4, workers=2)
+    assert 0 < np.flatnonzero((result.q > 0).any(axis=(0, 2))).max() < len(game.states.met)
+    for found in sweeps:
+        assert np.array_equal(found.scores()[0], result.total_reward)
