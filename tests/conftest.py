@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import settings
 
 from dynaq.cli import main
 
+gc.set_threshold(100_000, 50, 50)  # As the command does: compiling is quicker so.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -1,5 +1,7 @@
 """The `dynaq` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -27,6 +29,9 @@ GRACE_SECONDS = 0.8
 
 
 def main() -> None:
+    # Numba makes many lasting objects, and collecting among them takes a fifth of a short command.
+    gc.set_threshold(100_000, 50, 50)
+    atexit.register(gc.freeze)
     handler = signal.getsignal(signal.SIGINT)
     if handler is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)

@@ -19,6 +19,7 @@ from dynaq.mdp.mdp import MDP
 from dynaq.mdp.problem import Problem
 from dynaq.problems.catalog import CATALOG
 from dynaq.problems.maze import MOST_CHARACTERS, Maze, maze, with_starts
+from dynaq.problems.rescaled import rescaled
 from dynaq.tables.formats import TABLE_SUFFIXES, is_frame
 
 #: A line that only a table has: cells that no maze holds, or the name of a column.
@@ -34,11 +35,12 @@ def load(
     A file holds a table of outcomes, a maze or a saved MDP. `gamma`, `max_episode_steps` and
     `start` override the problem's own. A table needs `gamma`, and takes `terminal`, `columns`,
     `sheet` and `decimal`. Other options go to the built-in problem, `maze` or `gymnasium.make`.
+    `reward_scale` multiplies every reward.
 
     >>> load("dyna-maze", slip=0.1)
     <dyna-maze: 47 states, 4 actions, gamma 0.95>
     """
-    name, start = None, options.pop("start", None)
+    name, start, scale = None, options.pop("start", None), options.pop("reward_scale", None)
     if isinstance(source, Problem):
         problem = _called(lambda: source, options, source.name)
     elif isinstance(source, str) and source in CATALOG:
@@ -52,6 +54,8 @@ def load(
         problem = _load_env(source, max_episode_steps, options)
     if start is not None:
         problem = _starting_in(problem, start)
+    if scale is not None:
+        problem = rescaled(problem, scale)
     if gamma is None and max_episode_steps is None and name is None:
         return problem
     return problem.replace(gamma=gamma, max_episode_steps=max_episode_steps, name=name)
