@@ -62,8 +62,7 @@ def test_each_family_runs_as_in_learn_and_its_sums_add_up(name):
 
 @pytest.mark.parametrize("name", sorted(library_agents().keys() - {"differential-sarsa", "mcts"}))
 def test_every_agent_can_be_shown(name, monkeypatch):
-    """Uncompiled, which makes it quick. Searchers hold their trees in compiled types."""
-    monkeypatch.setattr(track_module.interact, "bind", lambda *_: track_module.interact.python)
+    """Uncompiled, which makes it quick. Slow motion must end where the run itself did."""
     monkeypatch.setattr("numba.config.DISABLE_JIT", True)
     agent = library_agents()[name]
     track = Track(
@@ -75,8 +74,7 @@ def test_every_agent_can_be_shown(name, monkeypatch):
             json.dumps([frame([track], planned, 0) for planned in (None, 1)], allow_nan=False)
             if steps and not hasattr(agent, "horizon"):
                 slow = SlowMotion(track, None).moment
-                assert np.array_equal(slow.clock, track.now.clock)
-                assert _alike(slow._replace(earned=0), track.now._replace(earned=0))
+                assert _alike(slow, track.now)
 
 
 @given(st.lists(st.tuples(st.integers(1, 300), st.sampled_from([SMALL, WALLED, OPENED, MOVED]))))
@@ -180,7 +178,7 @@ def test_curves_are_those_of_learn():
         ("Planning", 2000, 50),
         ("Blocking", 3000, 30),
         ("Shortcut", 6000, 50),
-        ("Slippery", 6000, 50),
+        ("Slippery", 6000, 30),
         ("Priorities", 1000, 10),
         ("Tree search", 200, 3),
     ],

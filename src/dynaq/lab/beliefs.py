@@ -31,12 +31,12 @@ def beliefs(model: Any, maze: Maze) -> Beliefs:
         table.probability, table.reward, table.terminated,
     )  # fmt: skip
     believed, actual = _chances(listed, maze), _chances(true, maze)
-    tried = believed.any(axis=(2, 3))
+    tried = believed.sum(axis=(2, 3)) > 0
     marks = maze.grid[maze.states.rows, maze.states.columns]
     can_stand = (marks != "#") & (marks != "G")
     wrong = tried & can_stand[:, None] & (np.minimum(believed, actual).sum(axis=(2, 3)) < 1 - WRONG)
     blocked = believed[:, :, STAY, 0] > 0.5
-    seen, goal = tried.any(axis=1), np.zeros(len(tried), bool)
+    seen, goal = tried.sum(axis=1) > 0, np.zeros(len(tried), np.bool_)
     seen[listed.next_state] = goal[listed.next_state[listed.terminated]] = True
     return Beliefs(tried, blocked, wrong, seen, goal)
 
@@ -49,4 +49,5 @@ def _chances(outcomes: Outcomes, maze: Maze) -> Floats:
     way = np.select([down < 0, down > 0, right < 0, right > 0], list(range(STAY)), STAY)
     shape = (*maze.shape, STAY + 1, 2)
     places = np.ravel_multi_index((state, outcomes.action, way, outcomes.terminated), shape)
-    return np.bincount(places, outcomes.probability, np.prod(shape)).reshape(shape)
+    chances: Any = np.bincount(places, outcomes.probability, np.prod(shape))
+    return chances.reshape(shape)

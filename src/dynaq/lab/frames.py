@@ -2,6 +2,7 @@
 
 import base64
 import heapq
+import itertools
 import math
 from typing import Any
 
@@ -18,6 +19,7 @@ from dynaq.lookahead.choice import Node
 from dynaq.lookahead.subjects import TableSubject
 from dynaq.lookahead.tree import ROOT
 from dynaq.planning.bonus import Bonus
+from dynaq.planning.priorities import Priorities
 from dynaq.plots.maze_map import on_grid
 from dynaq.problems.maze import MOVES, Maze, as_text
 from dynaq.values import EPISODES, UPDATES
@@ -139,20 +141,20 @@ def _tree(tree: Any, maze: Maze, cells: Any, q: Floats) -> list[list[Any]]:
 
     Each state's row of `q` gets the values of its most visited node.
     """
-    actions, found = list(MOVES), []
+    found: list[list[Any]] = []
     waiting: list[tuple[int, int, int, Node, Any]] = []
     owners: dict[int, Node] = {}
+    order = itertools.count()  # Breaks ties, since nodes have no order.
 
     def offer(node: Node, parent: int) -> None:
         for branch in node.branches:
             heapq.heappush(waiting, (-branch.visits, next(order), parent, node, branch))
 
-    order = iter(range(2**62))
     offer(Node(tree, ROOT, TableSubject(maze), int), -1)
     while waiting and len(found) < MOST_BRANCHES:
         _, _, parent, node, branch = heapq.heappop(waiting)
         state: Any = node.state
-        action = actions.index(branch.action)
+        action = list(MOVES).index(branch.action)
         if owners.setdefault(state, node) is node:
             q[state, action] = branch.value
         found.append([parent, int(cells[state]), action, branch.visits, branch.value])
@@ -179,7 +181,7 @@ def _planning(learner: Any, maze: Maze, cells: Any) -> Json:
             _read_bonuses(bonus, bonuses := np.zeros(maze.shape))
             visited = tried.any(axis=1, keepdims=True)  # Planning never comes to the others.
             shown["bonus"] = by_cell(bonuses * visited, "<f4")
-    if hasattr(control := getattr(learner, "control", None), "queue"):
+    if isinstance(control := getattr(learner, "control", None), Priorities):
         entries, width = in_order(control.queue), control.errors.shape[1]
         shown["queued"] = len(entries)
         shown["queue"] = [

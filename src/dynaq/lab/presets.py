@@ -4,6 +4,8 @@ from typing import Any
 
 from dynaq.problems.dyna_mazes import BOTH_GAPS, DYNA, LEFT_GAP, RIGHT_GAP
 
+#: Its first random walks are short, so an audience does not wait long for the first reward.
+SEED = 2
 ROOM = """
     ....#.G
     ....#..
@@ -18,9 +20,9 @@ def preset(title: str, story: str, script: dict[str, Any], speed: int = 30) -> d
     return {"title": title, "story": story, "script": script, "speed": speed}
 
 
-def _script(layouts: dict[int, str], *agents: Any, slip: float = 0.0, seed: int = 0) -> Any:
+def _script(layouts: dict[int, str], *agents: Any, slip: float = 0.0) -> Any:
     texts = {str(step): "\n".join(text.split()) for step, text in layouts.items()}
-    return {"layouts": texts, "slip": slip, "gamma": 0.95, "seed": seed, "agents": list(agents)}
+    return {"layouts": texts, "slip": slip, "gamma": 0.95, "seed": SEED, "agents": list(agents)}
 
 
 def _agent(name: str, **settings: Any) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 import dataclasses
 from typing import Any, NamedTuple
 
-import dynaq
 from dynaq.agents.settings import AgentSettings
 from dynaq.core.errors import InputError, number, unknown, whole
 from dynaq.core.settings import Settings, parse_value
 from dynaq.given_policy import NAMES
 from dynaq.mdp.problem import Problem
 from dynaq.problems.maze import Maze, as_text, layouts, maze, read_grid
+from dynaq.updates import Rule
 
 MOST_AGENTS, MOST_SIDE, MOST_CHANGES, MOST_STEPS = 3, 100, 100, 1_000_000
 #: The page holds the seed as a JavaScript number.
@@ -156,8 +156,9 @@ def _chosen(settings: Settings) -> dict[str, Any]:
 
 
 def _source(value: Any) -> str:
+    if isinstance(value, Rule):
+        return repr(str(value))
     if not isinstance(value, Settings):
         return repr(value)
-    if not hasattr(dynaq, name := type(value).__name__):
-        return repr(value.name)
+    name = type(value).__name__
     return f"dq.{name}({', '.join(f'{k}={_source(v)}' for k, v in _chosen(value).items())})"

@@ -5,7 +5,6 @@ import json
 import re
 import socket
 import threading
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -49,7 +48,7 @@ class Lab:
 
     def __init__(self, presets: list[Json]) -> None:
         self.presets = presets
-        self._tabs: OrderedDict[str, tuple[Session, threading.Lock]] = OrderedDict()
+        self._tabs: dict[str, tuple[Session, threading.Lock]] = {}  # The latest last.
         self._tabs_lock = threading.Lock()
 
     def setup(self, _: Any) -> Json:
@@ -86,9 +85,9 @@ class Lab:
 
     def _tab(self, name: str) -> tuple[Session, threading.Lock]:
         with self._tabs_lock:
-            self._tabs[name] = self._tabs.pop(name, None) or (Session(), threading.Lock())
+            self._tabs[name] = self._tabs.pop(name, (Session(), threading.Lock()))
             if len(self._tabs) > MOST_TABS:
-                self._tabs.popitem(last=False)  # It replays its run when it is next heard from.
+                del self._tabs[next(iter(self._tabs))]  # If it is heard from, its run is replayed.
             return self._tabs[name]
 
 

@@ -189,7 +189,7 @@ class _Naming:
 
 @cache
 def _spy_class(part: Any) -> Any:
-    """The part's class, but a rule names the rewards that it gets and a learner says when it plans."""
+    """The part's class, but a rule names its rewards and a learner says when it plans."""
 
     def naming_reward(method: Any) -> Any:
         def call(spy: Any, step: Any, *rest: Any) -> Any:

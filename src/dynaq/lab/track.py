@@ -183,7 +183,7 @@ def _alike(one: Moment, other: Moment) -> bool:
     if [path for path, _ in walk(one)] != [path for path, _ in walk(other)]:
         return False
     return all(
-        np.asarray(a).tobytes() == np.asarray(b).tobytes()
+        np.array_equal(a, b)
         for (_, a), (_, b) in zip(walk(one), walk(other), strict=True)
         if isinstance(a, np.ndarray | int | float)
     )
