@@ -25,7 +25,7 @@ from dynaq.planning.ripples import Ripples, TaskValue, repeated, ripples
 from dynaq.policies import Chooser, Greedy
 from dynaq.values import Context
 
-HAZARD = 1 / 300_000  # The prior chance that a given pair changes in one step.
+HAZARD = 1 / 100_000  # The prior chance that a given pair changes in one step.
 UNTRIED = 1.5  # An untried pair is worth this many times the best state.
 DOUBT, LEAST_DOUBT = 0.2, 0.005  # The weight on unseen outcomes, and the part that is ignored.
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.agents.explorers import TOLERANCE, ScaledSettings, acting_gamma
+from dynaq.agents.explorers import TOLERANCE, ScaledSettings, SweepingSettings, acting_gamma
 from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Bools, Floats, Records
 from dynaq.core.errors import number, whole
@@ -103,6 +103,7 @@ class Sampler(NamedTuple):
     valuer: DrawnWorld
     acting: Ripples
     resample_every: int
+    planning_steps: int
     task_gamma: float
 
     def act(self, state: int) -> int:
@@ -116,12 +117,19 @@ class Sampler(NamedTuple):
         world.model.learn(step)
         world.weights.take(world.model.pool.used() - world.weights.used())
         if (world.model.totals[0]["steps"] - 1) % self.resample_every:
-            return 1
+            tries = int(world.model.tries(step.state, step.action))
+            if tries & (tries - 1) == 0:  # Or it would bump into one wall until the next world.
+                world.draw(step.state, step.action)
+                self.acting.update(world, step.state, step.action)
+            return 1 + self.plan(self.planning_steps)
         legal = self.acting.q.legal
         for state in range(len(world.terminal)):
             for position in range(legal.size(state)):
                 world.draw(state, legal.nth(state, position))
         return 1 + self.solve()
+
+    def plan(self, n: int) -> int:
+        return self.acting.plan(self.valuer, n)
 
     def solve(self) -> int:
         """Value iteration, to and fro, from the last world's values."""
@@ -140,7 +148,7 @@ class Sampler(NamedTuple):
         return updates
 
 
-class PSRL(ScaledSettings, name="psrl", kw_only=True):
+class PSRL(SweepingSettings, ScaledSettings, name="psrl", kw_only=True):
     """Posterior sampling (Strens, 2000; Osband, Russo and Van Roy, 2013).
 
     Parameters
@@ -150,7 +158,10 @@ class PSRL(ScaledSettings, name="psrl", kw_only=True):
     reward_noise
         The assumed standard deviation of a reward, as a share of `reward_size`.
     resample_every
-        The real steps between draws. Each draw solves the whole problem.
+        The real steps between draws of the whole world, each of which is solved. In between, a
+        pair is drawn again whenever its tries have doubled.
+    planning_steps
+        The most planning updates after each of the other steps.
     reward_size
         The largest size of a reward. "auto" reads the problem's table, and is 1 for a stepped env.
     """
@@ -179,4 +190,5 @@ class PSRL(ScaledSettings, name="psrl", kw_only=True):
             context.streams.planning,
         )
         acting = ripples(problem.shape, context.legal, 0.0, TOLERANCE * (1 - gamma))
-        return Sampler(Greedy().build(context), world, acting, self.resample_every, problem.gamma)
+        pace = self.resample_every, self.planning_steps
+        return Sampler(Greedy().build(context), world, acting, *pace, problem.gamma)

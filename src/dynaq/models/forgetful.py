@@ -8,10 +8,18 @@ from dynaq.core.arrays import Floats, Records
 from dynaq.core.parts import as_int, part
 from dynaq.core.pool import Pool, new_pool
 from dynaq.mdp.problem import Transition
+from dynaq.mdp.table import Outcomes
 from dynaq.models.predecessors import Predecessors, no_predecessors
 
 PAIR = np.dtype(
-    [("tries", "f8"), ("recent", "f8"), ("odds", "f8"), ("tried_at", "i8"), ("first", "u4")],
+    [
+        ("tries", "f8"),
+        ("recent", "f8"),
+        ("odds", "f8"),
+        ("tried_at", "i8"),
+        ("first", "u4"),
+        ("outcomes", "u4"),
+    ],
     align=True,
 )
 OUTCOME = np.dtype(
@@ -30,8 +38,6 @@ TOTALS = np.dtype([("steps", "i8"), ("pairs", "i8"), ("novelties", "f8"), ("expo
 #: Past this many rewards for one pair and next state, a new one is averaged into the nearest. The
 #: mean stays exact, and a shift in a continuous reward shows as a shift in the counts.
 MOST_REWARDS = 4
-#: The likelihood of an outcome that a changed pair shows for the first time.
-FRESH = 0.5
 
 
 class Forecast(NamedTuple):
@@ -105,10 +111,12 @@ class ForgetfulCounts(NamedTuple):
         """Let an outcome bear on the odds of a change, and on the noise."""
         pair, outcome = self.pairs[step.state, step.action], self.pool.items[index]
         totals, noise = self.totals[0], self.noise()
+        # After a change, a new outcome is as likely as all of the old ones together.
+        fresh = 0.5 / pair["outcomes"] if outcome["count"] else 0.5
         if_same = (outcome["count"] or noise) / (pair["tries"] + noise)
-        if_changed = (outcome["recent"] or noise * FRESH) / (pair["recent"] + noise)
+        if_changed = (outcome["recent"] or noise * fresh) / (pair["recent"] + noise)
         changed_earlier = pair["odds"] * if_changed
-        changed_now = min(self.hazard * (totals["steps"] - pair["tried_at"]), 1.0) * FRESH
+        changed_now = min(self.hazard * (totals["steps"] - pair["tried_at"]), 1.0) * fresh
         if changed_now > changed_earlier:
             self.restart(step, False)
         pair["odds"] = max(changed_earlier, changed_now) / if_same
@@ -155,7 +163,24 @@ class ForgetfulCounts(NamedTuple):
         outcome = self.pool.items[index]
         outcome["next_state"], outcome["terminated"] = step.next_state, step.terminated
         outcome["later"], pair["first"] = pair["first"], index
+        pair["outcomes"] += 1
         return index
+
+    def listed(self) -> Outcomes:
+        """Every outcome with its chance, in order of state and action. For Python only."""
+        pairs, items = self.pairs.ravel(), self.pool.items[: self.pool.used()]
+        owners, owner = np.zeros(len(items), np.int64), np.flatnonzero(pairs["first"])
+        index = pairs["first"][owner]
+        while len(index):  # All the lists are walked together.
+            owners[index], index = owner, items["later"][index]
+            owner, index = owner[index > 0], index[index > 0]
+        order = owners.argsort(kind="stable")
+        order = order[items["count"][order] > 0]
+        rows, owners = items[order], owners[order]
+        state, action = np.divmod(owners, self.pairs.shape[1])
+        chances = rows["count"] / pairs["tries"][owners]
+        next_state = rows["next_state"]
+        return Outcomes(state, action, next_state, chances, rows["reward"], rows["terminated"])
 
 
 def forgetful_counts(shape: tuple[int, int], hazard: float) -> ForgetfulCounts:

@@ -1,0 +1,94 @@
+"""The model runs here as plain Python."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dynaq.core.pool import with_room
+from dynaq.mdp.problem import Transition
+from dynaq.models.forgetful import MOST_REWARDS, forgetful_counts
+
+HAZARD = 1 / 100_000
+
+
+def settled_model(hazard=HAZARD):
+    """200 other pairs have each done the same thing ten times, so the world looks deterministic."""
+    model = forgetful_counts((50, 5), hazard)
+    for state in np.tile(np.arange(10, 50), 10):
+        for action in range(5):
+            model.learn(Transition(state, action, 0.0, state, False))
+    return model
+
+
+def feed(model, outcomes):
+    """Gives pair (0, 0) each (reward, next state), and returns the tries that showed a change."""
+    steps = (Transition(0, 0, float(reward), int(there), False) for reward, there in outcomes)
+    return [position for position, step in enumerate(steps) if model.learn(step)]
+
+
+def test_a_forecast_by_hand():
+    model = forgetful_counts((3, 1), 0.0)
+    for reward, there, ends in [(2, 1, False), (4, 1, False), (0, 0, False), (10, 1, True)]:
+        model.learn(Transition(0, 0, float(reward), there, ends))
+    assert model.forecast(0, 0, np.array([100.0, 8.0, 0.0])) == (16 / 4, 2 * 8 / 4, 1 / 4)
+    assert [model.predecessors.size(state) for state in range(3)] == [1, 1, 0]
+    assert model.listed().reward.tolist() == [2, 4, 0, 10]
+    assert model.listed().probability.tolist() == [0.25] * 4
+
+
+def test_in_a_deterministic_world_a_second_surprise_proves_a_change():
+    model = settled_model()
+    assert model.noise() < 0.005
+    assert feed(model, [(0, 1)] * 50 + [(0, 2)] * 2) == [51]
+    assert model.forecast(0, 0, np.arange(50.0)).onward == 2
+    assert model.tries(0, 0) == 2
+    rows = list(zip(*model.listed(), strict=True))
+    assert rows[:2] == [(0, 0, 2, 1, 0, False), (10, 0, 10, 1, 0, False)]
+
+
+def test_with_no_hazard_it_never_forgets():
+    model = settled_model(0.0)
+    assert feed(model, [(0, 1)] * 50 + [(0, 2)] * 50) == []
+    assert model.forecast(0, 0, np.arange(50.0)).onward == 1.5
+
+
+@pytest.mark.parametrize("chances", [[0.9, 0.05, 0.05], [0.7, 0.3], [1 / 30] * 30])
+def test_noise_is_not_taken_for_change(chances):
+    drawn = np.random.default_rng(0).choice(len(chances), 3000, p=chances) + 1
+    model = forgetful_counts((50, 1), HAZARD)
+    assert feed(model, [(0, there) for there in drawn]) == []
+
+
+def test_a_change_shows_through_noise():
+    rng = np.random.default_rng(0)
+    drawn = np.r_[rng.choice([1, 2], 300, p=[0.9, 0.1]), rng.choice([1, 2], 100, p=[0.1, 0.9])]
+    model = forgetful_counts((3, 1), HAZARD)
+    (noticed,) = feed(model, [(0, there) for there in drawn])
+    assert 300 < noticed < 315
+    assert model.forecast(0, 0, np.arange(3.0)).onward == pytest.approx(1.9, abs=0.07)
+
+
+def test_a_shift_in_a_continuous_reward_shows():
+    rewards = np.random.default_rng(0).normal(np.repeat([0, 4], 300))
+    model = forgetful_counts((2, 1), HAZARD)
+    assert 300 < feed(model, [(reward, 1) for reward in rewards])[0] < 330
+    assert model.forecast(0, 0, np.zeros(2)).reward == pytest.approx(4, abs=0.3)
+    assert model.pool.used() == 1 + MOST_REWARDS
+
+
+STEP = st.tuples(st.integers(0, 1), st.floats(-9, 9), st.integers(0, 2), st.booleans())
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(STEP, min_size=1, max_size=80))
+def test_without_forgetting_a_forecast_is_the_plain_average(rows):
+    model, values = forgetful_counts((3, 1), 0.0), np.array([3.0, -5.0, 7.0])
+    for state, *rest in rows:
+        model.learn(Transition(state, 0, *rest))
+        model = with_room(model)
+    state = rows[0][0]
+    own = [row[1:] for row in rows if row[0] == state]
+    reward, onward, stay = model.forecast(state, 0, values)
+    targets = [paid + (0 if ends else values[there]) for paid, there, ends in own]
+    assert reward + onward + stay * values[state] == pytest.approx(np.mean(targets), abs=1e-9)
