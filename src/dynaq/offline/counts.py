@@ -16,6 +16,7 @@ from dynaq.offline.log import Log
 
 #: Outcomes keep their own rewards unless the log has more than this many. Then they keep the mean.
 MOST_REWARDS = 64
+SAMPLE = 200_000  # The rows that show whether a column has few distinct values or many.
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,11 @@ class Tally:
 
 
 def numbered(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    """The distinct `values` in order, and the position of each. Hashing beats sorting them all."""
+    """`np.unique(values, return_inverse=True)`, without its slow indirect sort."""
+    bits, sample = len(values).bit_length(), values[:SAMPLE]
+    if values.dtype == np.int64 and len(np.unique(sample)) > SAMPLE // 2:
+        if int(values.max()) << bits < 2**63:
+            return _numbered_by_sorting(values, bits)  # A hash table would not fit in the cache.
     buffers = [None, pyarrow.py_buffer(np.ascontiguousarray(values))]
     column = pyarrow.Array.from_buffers(
         pyarrow.from_numpy_dtype(values.dtype), len(values), buffers
@@ -169,6 +174,18 @@ def numbered(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     order, rank = distinct.argsort(), np.empty(len(distinct), np.int32)
     rank[order] = np.arange(len(order))
     return distinct[order], rank.take(found)
+
+
+def _numbered_by_sorting(values: Ints, bits: int) -> tuple[Ints, Ints]:
+    """Each value carries its row in its low `bits`, so a plain sort does."""
+    packed = values << bits
+    packed |= np.arange(len(values))
+    packed.sort()
+    rows, positions = packed & (2**bits - 1), np.empty(len(values), np.int32)
+    packed >>= bits
+    new = np.append(True, packed[1:] != packed[:-1])
+    positions[rows] = new.cumsum(dtype=np.int32) - 1
+    return packed[new], positions
 
 
 @kernel
