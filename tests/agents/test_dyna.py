@@ -157,6 +157,24 @@ class Halving(NamedTuple):
         self.q.add(step.state, step.action, gap / 2)
 
 
+@part
+class Clipped(NamedTuple):
+    q: object
+    alpha: object
+
+    def error(self, step):
+        return step.reward - self.q.value(step.state, step.action)
+
+    def learn(self, step):
+        self.q.add(step.state, step.action, min(self.error(step), 1.0))
+
+
+@pytest.mark.parametrize("control", ["uniform-sweeps", "trajectories"])
+def test_a_users_learn_is_not_passed_over_by_default(control):
+    assert dq.Dyna(update=Clipped, control=control).resolved(DOORS).backup == "sample"
+    assert dq.Dyna(control=control).resolved(DOORS).backup == "expected"
+
+
 def test_a_users_rule_serves_real_and_simulated_steps():
     agent = dq.Dyna(update=Halving, control="uniform-sweeps", planning_steps=2).start(DOORS)
     agent.observe("A", "x", 8, "T")

@@ -143,6 +143,24 @@ def test_checkpoints_do_not_change_the_run():
     assert whole.checkpoints.greedy_values[1] == pytest.approx(exact, abs=1e-5)
 
 
+@pytest.mark.parametrize("control", ["uniform-sweeps", "prioritized"])
+@pytest.mark.parametrize("name", ["dyna-maze", "FrozenLake8x8-v1"])
+def test_with_free_loops_the_policy_earns_its_value(name, control):
+    mdp = dq.load(name, gamma=1)
+    result = dq.plan(mdp, control, checkpoints=[10**8])
+    seen = result.checkpoints
+    earned = dq.evaluate(mdp, result.policy).start_value
+    found = result.start_value, earned, *seen.greedy_values, *seen.optimal_values
+    assert found == pytest.approx([1] * 4, abs=1e-6)
+
+
+def test_an_illegal_action_has_no_value():
+    with pytest.raises(dq.InputError, match="not legal"):
+        dq.plan(SMALL).q_value(1, "b")
+
+
+# Idling is best and worth 0, but it copies the 1 that "go" shows until the cost after it is known.
+BAIT = [("A", "idle", "A", 1, 0), ("A", "go", "B", 1, 1), ("B", "pay", "T", 1, -2)]
 ENDLESS = dq.MDP.from_outcomes([("A", "x", "A", 1, 1), ("A", "y", "B", 1, 0)], 1, terminal=["B"])
 
 
@@ -161,6 +179,8 @@ ENDLESS = dq.MDP.from_outcomes([("A", "x", "A", 1, 1), ("A", "y", "B", 1, 0)], 1
         (ENDLESS, {"control": "rtdp", "episodes": 1}, "give one as initial"),
         (dq.load("dyna-maze", 1), {"control": "rtdp", "episodes": 1}, "give one as initial"),
         (ENDLESS, {}, "has not settled"),
+        (dq.MDP.from_outcomes(BAIT, 1, terminal=["T"]), {}, "'A' that no policy earns"),
+        (dq.load("dyna-maze", 1), {"initial": 5}, "no policy earns"),
     ],
 )
 def test_refusals(problem, options, reason, monkeypatch):

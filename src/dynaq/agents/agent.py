@@ -18,8 +18,9 @@ from dynaq.core.errors import InputError, flag, number, whole
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import compilable
 from dynaq.core.pool import pools_in, with_room
+from dynaq.mdp.greedy import greedy_choices
 from dynaq.mdp.labels import Label
-from dynaq.mdp.policy import Policy, greedy_policy, reported_values
+from dynaq.mdp.policy import Policy, reported_values
 from dynaq.mdp.problem import ListedActions, Transition, allow
 from dynaq.policies import FixedPolicy
 from dynaq.problems.loading import load
@@ -247,7 +248,7 @@ class Agent:
     @property
     def policy(self) -> Policy:
         """The greedy policy of `bonus_free_q`."""
-        return greedy_policy(self.problem, self.bonus_free_q)
+        return Policy(self.problem, greedy_choices(self.problem, self.bonus_free_q, self.steps))
 
     @property
     def steps(self) -> int:

@@ -30,12 +30,12 @@ def command(
     ] = "auto",
     backup: Annotated[str, Option(metavar="KIND", help="sample or expected.")] = "auto",
     policy: Annotated[
-        str | None, Option(metavar="NAME", help="A policy to evaluate: random or optimal.")
+        str | None, Option(metavar="NAME", help="A policy to evaluate: random, optimal or a file.")
     ] = None,
     alpha: Annotated[
-        str | None, Option(metavar="VALUE", help="The step size: 0.1 or 'per-visit(0.8)'.")
-    ] = None,
-    initial: Annotated[float | None, Option(help="Where every value starts.")] = None,
+        str, Option(metavar="VALUE", help="The step size: 0.1 or 'per-visit(0.8)'.")
+    ] = "auto",
+    initial: Annotated[str, Option(metavar="VALUE", help="Where every value starts.")] = "auto",
     updates: Annotated[int | None, Option(help="The most updates to make.")] = None,
     episodes: Annotated[int | None, Option(help="The most episodes to simulate.")] = None,
     checkpoints: Annotated[
@@ -72,7 +72,7 @@ def command(
     with progress_bar("planning") as progress:
         result = plan(
             problem, parse_value(control), update=update, backup=backup, policy=policy,
-            alpha=None if alpha is None else parse_value(alpha), initial=initial, updates=updates,
+            alpha=parse_value(alpha), initial=parse_value(initial), updates=updates,
             episodes=episodes, checkpoints=checkpoints, seed=seed, progress=progress,
         )  # fmt: skip
     if out:

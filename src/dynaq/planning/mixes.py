@@ -52,7 +52,7 @@ def chosen_rule(update: Any, control: SearchControl, policy: Any) -> Rule:
 
 
 def chosen_backup(backup: str, rule: Rule, control: SearchControl, model: str = "auto") -> str:
-    """ "sample" or "expected", or a refusal of the mix."""
+    """Either "sample" or "expected", or a refusal of the mix."""
     if backup not in BACKUPS:
         raise unknown("backup", backup, BACKUPS)
     if isinstance(control, RTDP) and not isinstance(rule, ValueIterationRule):
@@ -76,7 +76,9 @@ def chosen_backup(backup: str, rule: Rule, control: SearchControl, model: str = 
         )
     if backup != "auto":
         return backup
-    return "expected" if need or (can_average and control != RandomPairs()) else "sample"
+    # An expected update never calls `learn`, where a user's rule may do more than `error` says.
+    averages = can_average and rule.part in RULES.values() and control != RandomPairs()
+    return "expected" if need or averages else "sample"
 
 
 def _need_for_expected(rule: Rule, control: SearchControl, model: str) -> str | None:

@@ -60,8 +60,8 @@ def plan(
     update: Any = "auto",
     backup: str = "auto",
     policy: Any = None,
-    alpha: float | PerVisit | None = None,
-    initial: float | None = None,
+    alpha: float | PerVisit | str = "auto",
+    initial: float | str = "auto",
     updates: int | None = None,
     episodes: int | None = None,
     checkpoints: Any = None,
@@ -78,9 +78,9 @@ def plan(
         What to update next, by which rule, from one outcome or all, and for which policy. See
         `Dyna`.
     alpha
-        By default 1, or `PerVisit(0.7)` where there is noise to average.
+        "auto" is 1, or `PerVisit(0.7)` where there is noise to average.
     initial
-        Where every value starts. By default 0, or for RTDP an upper bound on the optimal values.
+        Where every value starts. "auto" is 0, or for RTDP an upper bound on the optimal values.
     updates, episodes
         The budget; episodes are those of trajectory sampling. Uniform and prioritized sweeps of
         expected updates need none, since they stop when nothing is left to change.

@@ -58,7 +58,7 @@ def settled_settings(
     policy = check_policy(rule, policy)
     if isinstance(alpha, Schedule) and not isinstance(alpha, PerVisit):
         raise InputError(f"{alpha.name} counts real steps, and planning takes none. Use per-visit.")
-    if alpha is None:
+    if alpha == "auto":
         if means_only:
             exact = source.one_hot
         else:
@@ -67,7 +67,7 @@ def settled_settings(
     alpha = checked_rate("alpha", alpha, 1, step_size=True)
     if isinstance(control, Prioritized) and alpha != 1:
         raise InputError("With an alpha below 1 the queue would empty before the values are right.")
-    if initial is None:
+    if initial == "auto":
         initial = _upper_bound(source) if isinstance(control, RTDP) else 0.0
     policy = None if policy is None else resolved_policy(task, policy)
     return PlanSettings(control, rule, backup, policy, alpha, number("initial", initial))

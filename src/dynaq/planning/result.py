@@ -8,6 +8,7 @@ import numpy as np
 from dynaq.core.arrays import Bools, Floats, Ints, require_memory
 from dynaq.core.errors import InputError
 from dynaq.core.kernels import kernel
+from dynaq.mdp.greedy import leave_free_loops
 from dynaq.mdp.labels import Label
 from dynaq.mdp.policy import NO_ACTION, Policy, reported_values
 from dynaq.mdp.problem import Problem
@@ -25,6 +26,7 @@ class Estimates(NamedTuple):
     values: Floats
     table: Floats
     choices: Ints
+    trapped: Ints  # States on a free loop, whose values the policy will never collect.
 
 
 @kernel
@@ -57,8 +59,10 @@ def look_ahead(planner: Any, context: Context, chances: Floats | None) -> Estima
         raise InputError("The values have grown without bound. Try a smaller alpha or gamma.")
     _choose_best(table, problem.legal, best, choices)
     if hasattr(update, "v"):
-        return Estimates(np.where(problem.terminal, 0.0, own), table, choices)
-    return Estimates(best if chances is None else (chances * table).sum(axis=1), table, choices)
+        values = np.where(problem.terminal, 0.0, own)
+    else:
+        values = best if chances is None else (chances * table).sum(axis=1)
+    return Estimates(values, table, choices, leave_free_loops(problem, table, choices))
 
 
 class PlanCheckpoints:
@@ -84,13 +88,18 @@ class PlanCheckpoints:
         self.values[point], self._choices[point] = estimates.values, estimates.choices
 
     def policy(self, point: int) -> Policy:
-        """The greedy policy at one checkpoint. A tie goes to the first action."""
+        """The greedy policy at one checkpoint."""
         return Policy(self._problem, self._choices[point])
 
     @cached_property
     def greedy_values(self) -> Floats:
         """The exact value, from the start, of each greedy policy on the MDP planned on."""
         return start_values(as_mdp(self._problem), self._choices)
+
+    @cached_property
+    def optimal_values(self) -> Floats:
+        """The most that any policy is worth from the start, beside each of `greedy_values`."""
+        return np.full(len(self.at), solve(self._problem).start_value)
 
     @cached_property
     def value_error(self) -> Floats:
@@ -108,7 +117,7 @@ class Plan:
     values, q
         Where only state values were kept, `q` looks one step ahead of them.
     policy
-        Greedy in `q`. A tie goes to the first action.
+        Greedy in `q`.
     updates, update_counts
         The number of updates, in all and for each state.
     converged
@@ -132,10 +141,16 @@ class Plan:
     ) -> None:
         control, self.problem = planner.control, context.problem
         self.settings, self.updates, self.checkpoints = settings, updates, checkpoints
-        self.values, self._table, choices = look_ahead(planner, context, chances)
+        self.values, self._table, choices, trapped = look_ahead(planner, context, chances)
         self.policy = Policy(self.problem, choices)
         self.update_counts: Ints = planner.backup.counts
         self.converged = hasattr(control, "settled") and bool(control.settled())
+        if self.converged and chances is None and not control.theta and len(trapped):
+            raise InputError(
+                f"Planning settled on a value for state {self.problem.states[trapped[0]]!r} that "
+                "no policy earns: with gamma 1, a loop that pays nothing keeps the highest value "
+                "that it ever had. Solve the problem exactly, or use a gamma below 1."
+            )
         self.sweeps = int(control.place[SWEEPS]) if isinstance(control, Cycle) else None
         self.episodes = int(control.place[EPISODES]) if isinstance(control, Walk) else None
         self.episode_steps = getattr(control, "episode_steps", np.zeros(0, int))[: self.episodes]
@@ -153,9 +168,9 @@ class Plan:
         return float(self.values[self.problem.states.position(state, "state")])
 
     def q_value(self, state: Label, action: Label) -> float:
-        problem = self.problem
-        pair = problem.states.position(state, "state"), problem.actions.position(action, "action")
-        return float(self.q[pair])
+        problem, position = self.problem, self.problem.states.position(state, "state")
+        taken = problem.legal_action(problem.legal_actions(), position, action)
+        return float(self.q[position, taken])
 
     def action(self, state: Label) -> Label:
         """The greedy action, or None in a terminal state."""
