@@ -27,6 +27,8 @@ class Script(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, agents: list[AgentSettings], seed: int) -> "Script":
         mazes = checked_mazes(problem)
+        if problem.max_episode_steps:
+            raise InputError("The lab does not truncate episodes. Leave out max_episode_steps.")
         texts = {step: as_text(each.grid) for step, each in mazes.items()}
         script = cls(texts, mazes[0].slip, problem.gamma, seed, agents)
         return cls.from_json(script.to_json())

@@ -47,7 +47,12 @@ class Maze(MDP):
 
     grid: Grid
     states: Cells
-    slip = 0.0
+
+    @property
+    def slip(self) -> float:
+        """The chance of moving sideways."""
+        chances = self.table.probability[: self.table.first_outcome[1]]
+        return 2 * float(chances[-1]) if len(chances) > 1 else 0.0
 
 
 def maze(
@@ -194,5 +199,5 @@ def _maze(grid: Grid, cells: Cells, slip: float, **options: Any) -> Maze:
     )
     draft = Draft(outcomes, cells, Labels(MOVES), goal)
     made = Maze.from_draft(draft, start=start / start.sum(), **options)
-    made.grid, made.slip = grid, slip
+    made.grid = grid
     return made

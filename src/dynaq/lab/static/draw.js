@@ -1,12 +1,13 @@
 // Draws frames on canvases. Every number comes from the server: nothing is learned here.
 "use strict";
 
-const AGENT_COLOURS = ["#0072B2", "#D55E00", "#009E73"];
+const AGENT_COLOURS = ["#0072B2", "#D55E00", "#007A5A"];
 const AGENT_DASHES = [[], [7, 3], [2, 3]];
 const INK = "#1b2430", SOFT = "#55606e", WALL = "#39424e", UNKNOWN = "#d5dae1";
 const REAL = "#e69f00", IMAGINED = "#b5338a", WRONG = "#c43c00";
 // ColorBrewer's YlGnBu, which darkens steadily and so reads without colour.
 const RAMP = ["#ffffe9", "#edf8b1", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", "#253494"];
+const DEEP = 0.62;  // Past this share of the ramp, white is easier to read than ink.
 const MOVES = [[0, -1], [0, 1], [-1, 0], [1, 0]];
 const ARROWS = "↑↓←→";
 // The bits of a model's cell: four each for tried, blocked and wrong, and then these.
@@ -155,12 +156,9 @@ function drawWorld(canvas, maze, agent, scale, colour, view) {
   const light = new Path2D(), dark = new Path2D();
   for (let cell = 0; cell < marks.length; cell++) {
     if (marks[cell] === "#" || marks[cell] === "G") continue;
-    const deep = levels[cell] > 0.62, bits = arrows[cell], tied = bits & (bits - 1);
+    const deep = levels[cell] > DEEP, bits = arrows[cell], tied = bits & (bits - 1);
     for (let action = 0; action < 4 && side >= 6; action++) {
       if (bits >> action & 1) board.arrow(deep ? light : dark, cell, action, tied ? 0 : -0.19, tied ? 0.27 : 0.19, tied ? 0.08 : 0.13);
-    }
-    if (view.numbers && side >= 28 && values[cell]) {
-      board.text(shown(values[cell], 2), board.centre(cell, 1, 0.36), Math.max(side * 0.21, 9), deep ? "#fff" : INK, 400);
     }
   }
   board.stroke(dark, INK, Math.max(side * 0.04, 0.8));
@@ -169,6 +167,10 @@ function drawWorld(canvas, maze, agent, scale, colour, view) {
   if (agent.tree) drawBranches(board, agent.tree);
   if (view.bonus && agent.bonus) drawBonus(board, unpacked(agent.bonus, Float32Array));
   drawUpdates(board, agent.marks ?? [], view.planning);
+  if (view.numbers && side >= 28) values.forEach((value, cell) => {
+    const ink = levels[cell] > DEEP ? "#fff" : INK;
+    if (value && !"#G".includes(marks[cell])) board.text(shown(value, 2), board.centre(cell, 1, 0.39), Math.max(side * 0.2, 9), ink, 400);
+  });
   for (let cell = 0; cell < marks.length; cell++) if ("SG".includes(marks[cell])) board.badge(marks[cell], cell);
   if (view.queue) agent.queue?.slice(0, 9).reverse().forEach(([cell, action], back, all) => {
     const place = board.centre(cell, action, 0.3), radius = Math.max(side * 0.18, 6);
@@ -185,23 +187,24 @@ function drawWorld(canvas, maze, agent, scale, colour, view) {
 /** Real updates are solid squares. Imagined ones are dotted rings, and specks if they changed nothing. */
 function drawUpdates(board, updates, planning) {
   const side = board.side, real = new Path2D(), imagined = new Path2D(), idle = new Path2D(), drawn = new Set();
+  const ring = Math.max(side * 0.27, 3.5);
   for (const [cell, action, isImagined, changed] of updates) {
     if (!isImagined) board.square(real, cell, side * 0.06);
     else if (!changed) board.circle(idle, board.centre(cell, action, 0.39), Math.max(side * 0.035, 1));
-    else if (!drawn.has(cell)) drawn.add(cell), board.circle(imagined, board.centre(cell), side * 0.35);
+    else if (!drawn.has(cell)) drawn.add(cell), board.circle(imagined, board.centre(cell), ring);
   }
   const width = Math.max(side * 0.045, 1.2);
   board.stroke(idle, "#ffffffd8", 1.5);
   board.pen.fillStyle = IMAGINED;
   board.pen.fill(idle);
-  const dots = {dash: [0.1, Math.PI * side * 0.7 / 12 - 0.1]};
+  const dots = {dash: side > 14 ? [0.1, 2 * Math.PI * ring / 10 - 0.1] : []};
   if (side > 14) board.stroke(imagined, "#fff", 1.6 * width + 1.5, dots);
-  board.stroke(imagined, IMAGINED, side > 14 ? 1.6 * width : width, dots);
+  board.stroke(imagined, IMAGINED, 1.6 * width, dots);
   board.stroke(real, REAL, Math.max(side * 0.085, 1.5));
   const [cell, action, isImagined] = updates.at(-1) ?? [];
   if (planning && isImagined) {
-    const latest = board.circle(new Path2D(), board.centre(cell), side * 0.4);
-    if (action !== null) board.arrow(latest, cell, action, 0.4, 0.72, 0.12);
+    const latest = board.circle(new Path2D(), board.centre(cell), ring);
+    if (action !== null) board.arrow(latest, cell, action, ring / side, 0.62, 0.12);
     board.stroke(latest, IMAGINED, 1.8 * width, {halo: true});
   }
 }
