@@ -38,21 +38,23 @@ def command(
     from dynaq.lab.presets import PRESETS, preset
     from dynaq.lab.script import Script
     from dynaq.lab.server import serving
-    from dynaq.lab.session import Session
+    from dynaq.lab.session import Session, seek
 
-    presets = PRESETS
+    presets, first = PRESETS, Session()
     if source or agents or changes or problem_options or seed or (gamma, slip) != (None, None):
         problem = options.load_problem(
             source or "dyna-maze", problem_options, changes, gamma=gamma, slip=slip
         )
         chosen = options.parse_settings(AgentSettings, agents or DEFAULT_AGENTS, {})
         script = Script.of(problem, chosen, seed).to_json()
-        Session().follow(script)  # Whatever the page would refuse is refused now.
         presets = [preset("Your maze", f"From {problem.name}.", script), *PRESETS]
+    first.follow(presets[0]["script"])  # Whatever the page would refuse is refused now.
     with serving(presets, port) as address:
         print(address, flush=True)
         print("The lab is open at that address. Ctrl-C stops it.", file=sys.stderr)
         if browser:  # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        # The first agents are compiled or loaded while the browser starts.
+        threading.Thread(target=seek, args=(first.tracks, 1), daemon=True).start()
         while True:
             time.sleep(3600)

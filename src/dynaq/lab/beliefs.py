@@ -1,5 +1,6 @@
 """The maze as a learned model has it, and where that is wrong."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,13 +25,8 @@ class Beliefs(NamedTuple):
 
 
 def beliefs(model: Any, maze: Maze) -> Beliefs:
-    listed, table = model.listed(), maze.table
-    pairs = np.arange(len(table.action)).repeat(np.diff(table.first_outcome))
-    true = Outcomes(
-        table.pair_states()[pairs], table.action[pairs], table.next_state,
-        table.probability, table.reward, table.terminated,
-    )  # fmt: skip
-    believed, actual = _chances(listed, maze), _chances(true, maze)
+    listed = model.listed()
+    believed, actual = _chances(listed, maze), _true_chances(maze)
     tried = believed.sum(axis=(2, 3)) > 0
     marks = maze.grid[maze.states.rows, maze.states.columns]
     can_stand = (marks != "#") & (marks != "G")
@@ -39,6 +35,14 @@ def beliefs(model: Any, maze: Maze) -> Beliefs:
     seen, goal = tried.sum(axis=1) > 0, np.zeros(len(tried), np.bool_)
     seen[listed.next_state] = goal[listed.next_state[listed.terminated]] = True
     return Beliefs(tried, blocked, wrong, seen, goal)
+
+
+@lru_cache(maxsize=4)
+def _true_chances(maze: Maze) -> Floats:
+    table = maze.table
+    pairs = np.arange(len(table.action)).repeat(np.diff(table.first_outcome))
+    columns = table.next_state, table.probability, table.reward, table.terminated
+    return _chances(Outcomes(table.pair_states()[pairs], table.action[pairs], *columns), maze)
 
 
 def _chances(outcomes: Outcomes, maze: Maze) -> Floats:

@@ -73,7 +73,7 @@ def _agent(track: Track, maze: Maze, planned: int | None, cell: int | None) -> J
     shown: Json = {"unfinished": unfinished, "searches": hasattr(moment.learner, "planners")}
     shown["at"] = int(cells[moment.place[0] if slow else maze.start.argmax()])
     if slow:
-        shown |= _last_step(slow, cells)
+        shown |= _last_step(slow, maze, cells)
     if slow and slow.thinker:
         shown["tree"] = _tree(slow.thinker.tree, maze, cells, q)
         if unfinished:  # It has yet to choose.
@@ -108,7 +108,7 @@ def _values(track: Track, moment: Moment) -> Floats:
     return np.full(track.problem.shape, np.nan)
 
 
-def _last_step(slow: SlowMotion, cells: Any) -> Json:
+def _last_step(slow: SlowMotion, maze: Maze, cells: Any) -> Json:
     state, action, reward, next_state, terminated = slow.step
     real = [update for update in slow.updates if not update.imagined]
     imagined = [update for update in slow.updates if update.imagined]
@@ -125,15 +125,28 @@ def _last_step(slow: SlowMotion, cells: Any) -> Json:
             for each in slow.updates
         ],
         "rule": slow.rule,
-        "real": _sum(next((u for u in real if u.state == state), real[0])) if real else None,
-        "imagined": _sum(imagined[-1]) if imagined else None,
+        "real": _sum(next((u for u in real if u.state == state), real[0]), maze) if real else None,
+        "imagined": _sum(imagined[-1], maze) if imagined else None,
     }
 
 
-def _sum(update: Update) -> Json:
-    tokens = [t if isinstance(t, str) else (_finite(t[0]), t[1]) for t in update.new.tokens()]
+def _sum(update: Update, maze: Maze) -> Json:
+    tokens = [
+        token if isinstance(token, str) else (_finite(token[0]), _name(token[1], maze))
+        for token in update.new.tokens()
+    ]
     values = {"old": _finite(update.old), "new": _finite(update.new)}
-    return {"name": update.name, "tokens": tokens} | values
+    return {"name": _name(update.place, maze), "tokens": tokens} | values
+
+
+def _name(place: str | tuple[int, ...], maze: Maze) -> str:
+    """A word as it is, or the entry at an index of a table of one, two or three axes."""
+    if isinstance(place, str):
+        return place
+    cell = f"{maze.states.rows[place[0]]},{maze.states.columns[place[0]]}"
+    if len(place) == 1:
+        return f"V({cell})"
+    return f"Q{'₁₂'[place[1]] if len(place) == 3 else ''}({cell} {'↑↓←→'[place[-1]]})"
 
 
 def _tree(tree: Any, maze: Maze, cells: Any, q: Floats) -> list[list[Any]]:

@@ -9,8 +9,8 @@ from dynaq.lab.script import Script
 from dynaq.lab.track import Track
 from dynaq.mdp.problem import Problem
 
-#: Stretches of steps double in length while one takes less than this.
-STRETCH_SECONDS = 0.005
+#: Stretches of steps grow while one takes less than this.
+STRETCH_SECONDS = 0.003
 
 
 def seek(tracks: Sequence[Track], steps: int, seconds: float = math.inf) -> None:
@@ -28,7 +28,7 @@ def seek(tracks: Sequence[Track], steps: int, seconds: float = math.inf) -> None
             break
         for track in tracks:
             track.run_to(min(least + size, goal))
-        size *= 2 if time.perf_counter() - began < STRETCH_SECONDS else 1
+        size *= 4 if time.perf_counter() - began < STRETCH_SECONDS else 1
     for track in tracks if steps else ():
         track.step()
 

@@ -20,14 +20,13 @@ from dynaq.values import ActionValues, StateValues, TwinValues
 
 #: A step's later updates are made like the others, but not shown.
 MOST_UPDATES = 200
-ARROWS = "↑↓←→"
 
 
 class Update(NamedTuple):
     state: int
     action: int | None
     imagined: bool
-    name: str
+    place: tuple[int, ...]  # Its index in the table.
     old: float
     new: Term
 
@@ -53,7 +52,7 @@ class SlowMotion:
         assert track.before is not None
         self.updates: list[Update] = []
         self.rule, self.thinker, self.moment = "", None, track.now
-        self._states, self._planning = track.problem.states, False
+        self._planning = False
         self._most = MOST_UPDATES + (planned or 0)
         moment = copied(track.before)
         learner = moment.learner if planned is None else _cut_short(moment.learner, planned)
@@ -78,18 +77,12 @@ class SlowMotion:
             self._learner, _plain(step), truncated
         )
 
-    def name_of(self, index: tuple[int, ...]) -> str:
-        row, column = self._states.at(index[0])
-        if len(index) == 1:
-            return f"V({row},{column})"
-        return f"Q{'₁₂'[index[1]] if len(index) == 3 else ''}({row},{column} {ARROWS[index[-1]]})"
-
     def note(self, index: tuple[int, ...], old: float, new: float) -> None:
         state, action = int(index[0]), int(index[-1]) if len(index) > 1 else None
         elsewhere = state != self.step.state or action not in (None, self.step.action)
         imagined = self._planning or (self._has_model and (elsewhere or bool(self.updates)))
         term = new if isinstance(new, Term) else Term(new)
-        self.updates.append(Update(state, action, imagined, self.name_of(index), old, term))
+        self.updates.append(Update(state, action, imagined, index, old, term))
         if len(self.updates) > self._most:
             raise _Enough
 
@@ -162,7 +155,7 @@ class _Table(np.ndarray[Any, Any]):
         item: Any = super().__getitem__(index)
         if self.watcher is None or isinstance(item, np.ndarray):
             return item
-        return named(item, self.watcher.name_of(index if isinstance(index, tuple) else (index,)))
+        return named(item, index if isinstance(index, tuple) else (index,))
 
     def __setitem__(self, index: Any, new: Any) -> None:
         old = float(super().__getitem__(index))

@@ -12,7 +12,7 @@ _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": oper
 _RANKS = {"+": 1, "-": 1, "*": 2, "/": 2, "": 3}
 
 #: An operator or a bracket, or a number with its name.
-Token = str | tuple[float, str]
+Token = str | tuple[float, Any]
 
 
 def _method(sign: str, reflected: bool = False) -> Callable[["Term", Any], Any]:
@@ -21,7 +21,8 @@ def _method(sign: str, reflected: bool = False) -> Callable[["Term", Any], Any]:
 
 class Term(float):
     __array_ufunc__ = None  # NumPy's numbers then leave the operation to this class.
-    name, sign, size = "", "", 1
+    name: Any = ""  # A word, or an index into the table of values.
+    sign, size = "", 1
     sides: tuple["Term", "Term"]
 
     __add__, __radd__ = _method("+"), _method("+", True)
@@ -50,14 +51,15 @@ class Term(float):
         return not (self.name or self.sign) and self == value
 
 
-def named(value: float, name: str) -> Term:
+def named(value: float, name: Any) -> Term:
     term = Term(value)
     term.name = name
     return term
 
 
 def joined(first: Any, sign: str, second: Any) -> Term:
-    left, right = (each if isinstance(each, Term) else Term(each) for each in (first, second))
+    left = first if isinstance(first, Term) else Term(first)
+    right = second if isinstance(second, Term) else Term(second)
     idle = 0 if sign in "+-" else 1  # Such as the start of a running sum, or a weight of 1.
     if right._is_bare(idle):
         return left

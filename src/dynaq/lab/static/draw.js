@@ -3,7 +3,7 @@
 
 const AGENT_COLOURS = ["#0072B2", "#D55E00", "#007A5A"];
 const AGENT_DASHES = [[], [7, 3], [2, 3]];
-const INK = "#1b2430", SOFT = "#55606e", WALL = "#39424e", UNKNOWN = "#d5dae1";
+const INK = "#1b2430", SOFT = "#55606e";
 const REAL = "#e69f00", IMAGINED = "#b5338a", WRONG = "#c43c00";
 // ColorBrewer's YlGnBu, which darkens steadily and so reads without colour.
 const RAMP = ["#ffffe9", "#edf8b1", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", "#253494"];
@@ -13,12 +13,15 @@ const ARROWS = "↑↓←→";
 // The bits of a model's cell: four each for tried, blocked and wrong, and then these.
 const TRIED = 0, BLOCKED = 4, MISTAKEN = 8, SEEN = 1 << 12, GOAL = 1 << 13;
 
+const channels = colour => [1, 3, 5].map(at => parseInt(colour.slice(at, at + 2), 16));
+const pixel = rgb => new Uint32Array(Uint8ClampedArray.of(...rgb, 255).buffer)[0];
+const [WHITE, WALL, UNKNOWN, GRID] = ["#ffffff", "#39424e", "#d5dae1", "#c9d0d8"].map(colour => pixel(channels(colour)));
 const SHADES = Array.from({length: 128}, (_, level) => {
   const place = level / 127 * (RAMP.length - 1), below = Math.min(Math.floor(place), RAMP.length - 2);
-  const channel = (colour, at) => parseInt(colour.slice(at, at + 2), 16);
-  const mixed = at => channel(RAMP[below], at) * (below + 1 - place) + channel(RAMP[below + 1], at) * (place - below);
-  return `rgb(${[1, 3, 5].map(at => Math.round(mixed(at)))})`;
+  const [from, to] = [RAMP[below], RAMP[below + 1]].map(channels);
+  return pixel(from.map((channel, at) => channel + (to[at] - channel) * (place - below)));
 });
+const GLYPHS = new Map(), MOST_GLYPH_SETS = 8;
 
 function unpacked(text, Type) {
   const bytes = atob(text), array = new Uint8Array(bytes.length);
@@ -33,7 +36,8 @@ function shown(value, digits = 3) {
   return text.replace("-", "−");
 }
 
-const counted = value => value === null ? "–" : value.toLocaleString("en-US");
+const THOUSANDS = new Intl.NumberFormat("en-US");
+const counted = value => value === null ? "–" : THOUSANDS.format(value);
 const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 const font = (size, weight = 400) => `${weight} ${size}px system-ui, "Liberation Sans", sans-serif`;
 
@@ -73,18 +77,52 @@ class Board {
     return row >= 0 && row < this.rows && column >= 0 && column < this.columns ? row * this.columns + column : null;
   }
 
-  fill(colourOf) {
-    const {pen, side, rows, columns} = this, gap = side > 14 ? 1 : 0;
-    const edge = index => Math.round(index * side * devicePixelRatio) / devicePixelRatio;
-    pen.fillStyle = "#c9d0d8";
-    pen.fillRect(0, 0, edge(columns), edge(rows));
-    for (let row = 0, last; row < rows; row++) for (let column = 0; column < columns; column++) {
-      const colour = colourOf(row * columns + column), x = edge(column), y = edge(row);
-      if (colour !== last) pen.fillStyle = last = colour;
-      pen.fillRect(x, y, edge(column + 1) - x - gap, edge(row + 1) - y - gap);
+  /**
+   * Colours every cell, and marks it with the glyph that `draw(board, code)` makes in cell 0.
+   * Each glyph is drawn once and then copied, since thousands of strokes a frame would be slow.
+   */
+  fill(colourOf, codeOf, draw) {
+    const {pen, rows, columns} = this, side = this.side * devicePixelRatio, gap = this.side > 14 ? 1 : 0;
+    const edge = index => Math.round(index * side), width = edge(columns), height = edge(rows);
+    if (!width || !height) return;
+    const image = new ImageData(width, height), bytes = image.data, pixels = new Uint32Array(bytes.buffer).fill(GRID);
+    const eachCell = visit => {
+      for (let row = 0; row < rows; row++) for (let column = 0; column < columns; column++) {
+        visit(row * columns + column, edge(column), edge(row), edge(column + 1), edge(row + 1));
+      }
+    };
+    eachCell((cell, left, top, right, bottom) => {
+      const colour = colourOf(cell);
+      for (let y = top; y < bottom - gap; y++) for (let x = left; x < right - gap; x++) pixels[y * width + x] = colour;
+    });
+    const name = `${draw.name} ${side} ${devicePixelRatio}`;
+    if (GLYPHS.size > MOST_GLYPH_SETS) GLYPHS.clear();
+    const glyphs = GLYPHS.get(name) ?? GLYPHS.set(name, []).get(name);
+    eachCell((cell, left, top) => {
+      const code = codeOf(cell), dots = glyphs[code] ??= this.glyph(draw, code);
+      for (let dot = 0; dot < dots.length; dot += 6) {
+        const x = left + dots[dot], y = top + dots[dot + 1], at = 4 * (y * width + x), cover = dots[dot + 5] / 255;
+        if (x < 0 || x >= width || y < 0 || y >= height) continue;
+        for (let part = 0; part < 3; part++) bytes[at + part] += (dots[dot + 2 + part] - bytes[at + part]) * cover;
+      }
+    });
+    pen.putImageData(image, 0, 0);
+    pen.strokeStyle = "#b4bcc780";
+    pen.strokeRect(0.5, 0.5, width / devicePixelRatio - 1, height / devicePixelRatio - 1);
+  }
+
+  /** The x, y, red, green, blue and cover of each pixel that `draw` touches. */
+  glyph(draw, code) {
+    const side = this.side * devicePixelRatio, margin = Math.ceil(side / 8) + 1, size = Math.ceil(side) + 2 * margin;
+    const pen = new OffscreenCanvas(size, size).getContext("2d", {willReadFrequently: true}), dots = [];
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, margin, margin);
+    pen.lineCap = pen.lineJoin = "round";
+    draw(Object.assign(Object.create(this), {pen}), code);
+    const bytes = pen.getImageData(0, 0, size, size).data;
+    for (let at = 0; at < size * size; at++) {
+      if (bytes[4 * at + 3]) dots.push(at % size - margin, Math.floor(at / size) - margin, ...bytes.subarray(4 * at, 4 * at + 4));
     }
-    pen.strokeStyle = "#b4bcc7";
-    pen.strokeRect(0.5, 0.5, edge(columns) - 1, edge(rows) - 1);
+    return Int16Array.from(dots);
   }
 
   /** A pale edge keeps a line visible on any shade. */
@@ -147,23 +185,23 @@ class Board {
   }
 }
 
+/** Four bits for the greedy actions, and one for white. */
+function drawArrows(board, code) {
+  const bits = code & 15, tied = bits & (bits - 1), path = new Path2D();
+  for (let action = 0; action < 4; action++) {
+    if (bits >> action & 1) board.arrow(path, 0, action, tied ? 0 : -0.19, tied ? 0.27 : 0.19, tied ? 0.08 : 0.13);
+  }
+  board.stroke(path, code >> 4 ? "#fff" : INK, Math.max(board.side * 0.04, 0.8));
+}
+
 function drawWorld(canvas, maze, agent, scale, colour, view) {
   const board = new Board(canvas, maze), {side, marks} = board;
   const values = unpacked(agent.values, Float32Array), arrows = unpacked(agent.arrows, Uint8Array);
   const levels = values.map(value => Math.max((value - scale.low) / (scale.high - scale.low), 0) ** scale.power);
-  board.fill(cell => marks[cell] === "#" ? WALL : marks[cell] === "G" ? "#fff" : SHADES[Math.round(Math.min(levels[cell], 1) * 127)]);
-
-  const light = new Path2D(), dark = new Path2D();
-  for (let cell = 0; cell < marks.length; cell++) {
-    if (marks[cell] === "#" || marks[cell] === "G") continue;
-    const deep = levels[cell] > DEEP, bits = arrows[cell], tied = bits & (bits - 1);
-    for (let action = 0; action < 4 && side >= 6; action++) {
-      if (bits >> action & 1) board.arrow(deep ? light : dark, cell, action, tied ? 0 : -0.19, tied ? 0.27 : 0.19, tied ? 0.08 : 0.13);
-    }
-  }
-  board.stroke(dark, INK, Math.max(side * 0.04, 0.8));
-  board.stroke(light, "#fff", Math.max(side * 0.04, 0.8));
-
+  board.fill(
+    cell => marks[cell] === "#" ? WALL : marks[cell] === "G" ? WHITE : SHADES[Math.round(Math.min(levels[cell], 1) * 127)],
+    cell => side < 6 || "#G".includes(marks[cell]) ? 0 : arrows[cell] | (levels[cell] > DEEP) << 4,
+    drawArrows);
   if (agent.tree) drawBranches(board, agent.tree);
   if (view.bonus && agent.bonus) drawBonus(board, unpacked(agent.bonus, Float32Array));
   drawUpdates(board, agent.marks ?? [], view.planning);
@@ -231,28 +269,31 @@ function drawBranches(board, tree) {
   }
 }
 
-function drawModel(canvas, maze, agent, colour) {
-  const board = new Board(canvas, maze), model = unpacked(agent.model, Uint16Array), side = board.side;
-  board.fill(cell => model[cell] & SEEN ? "#fff" : UNKNOWN);
-  const open = new Path2D(), blocked = new Path2D(), wrong = new Path2D();
-  model.forEach((bits, cell) => {
-    for (let action = 0; action < 4; action++) {
-      if (!(bits >> TRIED + action & 1)) continue;
-      const [x, y] = board.centre(cell, action, 0.5), [right, down] = MOVES[action];
-      if (bits >> BLOCKED + action & 1) {
-        blocked.moveTo(x - down * side / 2, y - right * side / 2);
-        blocked.lineTo(x + down * side / 2, y + right * side / 2);
-      } else if (side > 10) board.line(open, cell, action, 0, 0.42);
-      if (bits >> MISTAKEN + action & 1) for (const tilt of [-1, 1]) {
-        const [across, along] = board.centre(cell, action, 0.36), arm = Math.max(side * 0.14, 2);
-        wrong.moveTo(across - arm, along - tilt * arm);
-        wrong.lineTo(across + arm, along + tilt * arm);
-      }
-    }
+function drawKnownMoves(board, bits) {
+  const side = board.side, open = new Path2D(), blocked = new Path2D();
+  MOVES.forEach(([right, down], action) => {
+    const [x, y] = board.centre(0, action, 0.5);
+    if (bits >> BLOCKED + action & 1) {
+      blocked.moveTo(x - down * side / 2, y - right * side / 2);
+      blocked.lineTo(x + down * side / 2, y + right * side / 2);
+    } else if (bits >> TRIED + action & 1 && side > 10) board.line(open, 0, action, 0, 0.42);
   });
   board.stroke(open, "#a9c6dc", Math.max(side * 0.05, 1));
   board.stroke(blocked, INK, Math.max(side * 0.11, 1));
-  model.forEach((bits, cell) => bits & GOAL && board.badge("G", cell));
+}
+
+function drawModel(canvas, maze, agent, colour) {
+  const board = new Board(canvas, maze), model = unpacked(agent.model, Uint16Array), side = board.side;
+  board.fill(cell => model[cell] & SEEN ? WHITE : UNKNOWN, cell => model[cell] & 255, drawKnownMoves);
+  const wrong = new Path2D(), arm = Math.max(side * 0.14, 2);
+  model.forEach((bits, cell) => {
+    if (bits & GOAL) board.badge("G", cell);
+    for (let action = 0; action < 4; action++) if (bits >> MISTAKEN + action & 1) for (const tilt of [-1, 1]) {
+      const [x, y] = board.centre(cell, action, 0.36);
+      wrong.moveTo(x - arm, y - tilt * arm);
+      wrong.lineTo(x + arm, y + tilt * arm);
+    }
+  });
   board.disc(board.centre(agent.at), Math.max(side * 0.22, 3), colour);
   board.stroke(wrong, WRONG, Math.max(side * 0.1, 1.5), {halo: true});
 }

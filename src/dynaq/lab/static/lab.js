@@ -46,7 +46,8 @@ async function refresh() {
         if (wanted === asked) wanted = accepted;
         frame = answer;
         say("");
-        paint();
+        // While playing, the next request leaves first, so that the server works as this is drawn.
+        playing ? requestAnimationFrame(paint) : paint();
       } else {
         say(`Running to step ${counted(step)}: now at ${counted(answer.step)}.`);
         stale = true;
@@ -113,6 +114,7 @@ function play(on) {
   owed = 1;
   lastTick = performance.now();
   byId("play").textContent = on ? "Pause" : "Play";
+  if (!on) paint();
 }
 
 function tick() {
@@ -137,7 +139,7 @@ function setSpeed(position) {
 }
 
 function go(step, planned = null) {
-  play(false);
+  if (playing) play(false);
   want({step, planned});
 }
 
