@@ -147,6 +147,14 @@ def test_beliefs_turn_wrong_when_the_maze_changes(name):
     assert wrong.tolist() == [down, 0, 0, 0, left, 0]
 
 
+def test_an_explorer_s_first_steps_are_plain_json():
+    track = Track(dq.load("dyna-maze"), "adaptive-dyna", 2)
+    for steps in (1, 2, 225):
+        seek([track], steps)
+        marks = json.loads(json.dumps(frame([track])))["agents"][0]["marks"]
+        assert marks[-1][2] is (len(marks) > 1)
+
+
 def test_the_queue_is_shown_in_the_order_that_it_is_served():
     first = dq.learn("dyna-maze", dq.PrioritizedSweeping(), episodes=1, runs=1).steps[0]
     assert watched("dyna-maze", dq.PrioritizedSweeping(), first, 0)[1]["queue"] == [[17, 0, 1.0]]

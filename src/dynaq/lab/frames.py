@@ -115,10 +115,10 @@ def _last_step(slow: SlowMotion, maze: Maze, cells: Any) -> Json:
     return {
         "move": {
             "from": int(cells[state]),
-            "action": int(action),
+            "action": action,
             "to": int(cells[next_state]),
-            "reward": float(reward),
-            "ended": bool(terminated),
+            "reward": reward,
+            "ended": terminated,
         },
         "marks": [
             [int(cells[each.state]), each.action, each.imagined, bool(each.new != each.old)]

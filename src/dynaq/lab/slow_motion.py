@@ -72,10 +72,9 @@ class SlowMotion:
         return action
 
     def observe(self, step: Transition, truncated: bool) -> int:
-        self.step = step
-        return (_observe if self._searches else _observe.python)(
-            self._learner, _plain(step), truncated
-        )
+        self.step = step = _plain(step)
+        observe = _observe if self._searches else _observe.python
+        return observe(self._learner, step, truncated)
 
     def note(self, index: tuple[int, ...], old: float, new: float) -> None:
         state, action = int(index[0]), int(index[-1]) if len(index) > 1 else None

@@ -6,7 +6,7 @@ const AGENT_DASHES = [[], [7, 3], [2, 3]];
 const INK = "#1b2430", SOFT = "#55606e";
 const REAL = "#e69f00", IMAGINED = "#b5338a", WRONG = "#c43c00";
 // ColorBrewer's YlGnBu, which darkens steadily and so reads without colour.
-const RAMP = ["#ffffe9", "#edf8b1", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", "#253494"];
+const RAMP = ["#ffffe9", "#edf8b1", "#c7e9b4", "#7fcdbb", "#41b6c4", "#1d91c0", "#225ea8", "#2a46a8"];
 const DEEP = 0.62;  // Past this share of the ramp, white is easier to read than ink.
 const MOVES = [[0, -1], [0, 1], [-1, 0], [1, 0]];
 const ARROWS = "↑↓←→";
@@ -15,13 +15,13 @@ const TRIED = 0, BLOCKED = 4, MISTAKEN = 8, SEEN = 1 << 12, GOAL = 1 << 13;
 
 const channels = colour => [1, 3, 5].map(at => parseInt(colour.slice(at, at + 2), 16));
 const pixel = rgb => new Uint32Array(Uint8ClampedArray.of(...rgb, 255).buffer)[0];
-const [WHITE, WALL, UNKNOWN, GRID] = ["#ffffff", "#39424e", "#d5dae1", "#c9d0d8"].map(colour => pixel(channels(colour)));
+const [WHITE, WALL, UNKNOWN, GRID] = ["#ffffff", "#2b3038", "#d5dae1", "#c9d0d8"].map(colour => pixel(channels(colour)));
 const SHADES = Array.from({length: 128}, (_, level) => {
   const place = level / 127 * (RAMP.length - 1), below = Math.min(Math.floor(place), RAMP.length - 2);
   const [from, to] = [RAMP[below], RAMP[below + 1]].map(channels);
   return pixel(from.map((channel, at) => channel + (to[at] - channel) * (place - below)));
 });
-const GLYPHS = new Map(), MOST_GLYPH_SETS = 8;
+const HATCHED = 32, GLYPHS = new Map(), MOST_GLYPH_SETS = 8;
 
 function unpacked(text, Type) {
   const bytes = atob(text), array = new Uint8Array(bytes.length);
@@ -185,8 +185,13 @@ class Board {
   }
 }
 
-/** Four bits for the greedy actions, and one for white. */
+/** Four bits for the greedy actions, and one for white. Hatching tells a wall from a high value. */
 function drawArrows(board, code) {
+  if (code === HATCHED) {
+    const hatch = new Path2D("M0 .5L.5 0M0 1L1 0M.5 1L1 .5"), side = board.side;
+    board.pen.scale(side, side);
+    return side > 14 && board.stroke(hatch, "#59616d", 1.2 / side);
+  }
   const bits = code & 15, tied = bits & (bits - 1), path = new Path2D();
   for (let action = 0; action < 4; action++) {
     if (bits >> action & 1) board.arrow(path, 0, action, tied ? 0 : -0.19, tied ? 0.27 : 0.19, tied ? 0.08 : 0.13);
@@ -200,11 +205,11 @@ function drawWorld(canvas, maze, agent, scale, colour, view) {
   const levels = values.map(value => Math.max((value - scale.low) / (scale.high - scale.low), 0) ** scale.power);
   board.fill(
     cell => marks[cell] === "#" ? WALL : marks[cell] === "G" ? WHITE : SHADES[Math.round(Math.min(levels[cell], 1) * 127)],
-    cell => side < 6 || "#G".includes(marks[cell]) ? 0 : arrows[cell] | (levels[cell] > DEEP) << 4,
+    cell => side < 6 || marks[cell] === "G" ? 0 : marks[cell] === "#" ? HATCHED : arrows[cell] | (levels[cell] > DEEP) << 4,
     drawArrows);
   if (agent.tree) drawBranches(board, agent.tree);
   if (view.bonus && agent.bonus) drawBonus(board, unpacked(agent.bonus, Float32Array));
-  drawUpdates(board, agent.marks ?? [], view.planning);
+  drawUpdates(board, agent.marks ?? [], view);
   if (view.numbers && side >= 28) values.forEach((value, cell) => {
     const ink = levels[cell] > DEEP ? "#fff" : INK;
     if (value && !"#G".includes(marks[cell])) board.text(shown(value, 2), board.centre(cell, 1, 0.39), Math.max(side * 0.2, 9), ink, 400);
@@ -223,9 +228,9 @@ function drawWorld(canvas, maze, agent, scale, colour, view) {
 }
 
 /** Real updates are solid squares. Imagined ones are dotted rings, and specks if they changed nothing. */
-function drawUpdates(board, updates, planning) {
+function drawUpdates(board, updates, {planning, numbers}) {
   const side = board.side, real = new Path2D(), imagined = new Path2D(), idle = new Path2D(), drawn = new Set();
-  const ring = Math.max(side * 0.27, 3.5);
+  const ring = Math.max(side * (numbers ? 0.27 : 0.34), 3.5);
   for (const [cell, action, isImagined, changed] of updates) {
     if (!isImagined) board.square(real, cell, side * 0.06);
     else if (!changed) board.circle(idle, board.centre(cell, action, 0.39), Math.max(side * 0.035, 1));

@@ -25,7 +25,7 @@ function agentCard(position, agent, catalog, removable, change) {
     const set = text => change({name: agent.name, settings: {...agent.settings, [name]: String(text)}});
     const value = agent.settings[name] || (defaults[name] === "None" ? "" : defaults[name]), stops = STOPS[name];
     const box = make("input", {id: `${name}-${position}`, value, placeholder: "auto", autocomplete: "off", onchange: () => set(box.value)});
-    const control = make("div", {}, make("label", {}, name, box));
+    const control = make("div", {}, make("label", {title: name}, make("span", {}, name), box));
     if (stops) {
       const slider = make("input", {id: `${name}-${position}-slider`, type: "range", min: 0, max: stops.length - 1, ariaLabel: `${name} of ${which}`});
       slider.value = stops.findLastIndex(stop => stop <= parseFloat(value));
