@@ -1,0 +1,94 @@
+"""`dynaq figure`."""
+
+import importlib
+import inspect
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from dynaq.cli import options
+from dynaq.cli.output import print_json, print_table, shown
+from dynaq.core.errors import InputError, whole
+
+#: Numbers with no more rows than this are printed as well as written.
+MOST_ROWS = 25
+
+
+def command(
+    names: Annotated[
+        list[str] | None,
+        Argument(metavar="[NAME]...", help="8.2, example-6.6, exercise-8.4, chapter-8 or all."),
+    ] = None,
+    script: Annotated[
+        bool, Option("--script", help="Print the figure's script, to copy and change.")
+    ] = False,
+    runs: Annotated[
+        int | None, Option(help="Runs to average over.  [default: each figure's own]")
+    ] = None,
+    seed: options.Seed = 0,
+    out: Annotated[Path, Option(metavar="DIR", help="Write files into this folder.")] = Path(
+        "results"
+    ),
+    as_json: options.AsJson = False,
+) -> None:
+    """Draw figures of Sutton and Barto's textbook, or list them.
+
+    Each is written as a PNG, with its numbers as a CSV.
+    """
+    from dynaq import figures
+
+    chosen = figures.chosen(names) if names else []
+    if script:
+        if len(chosen) != 1:
+            raise InputError("--script prints one figure's script: dynaq figure 8.2 --script.")
+        print(figures.SCRIPTS[chosen[0]].read_text("utf-8"), end="")
+    elif chosen:
+        given = {"seed": whole("seed", seed)}
+        if runs is not None:
+            given["runs"] = whole("runs", runs, 1)
+        _draw(chosen, given, out, as_json)
+    elif as_json:
+        print_json([{"name": name, "about": figures.about(name)} for name in figures.SCRIPTS])
+    else:
+        rows = ((name.removeprefix("figure-"), figures.about(name)) for name in figures.SCRIPTS)
+        print_table(["name", "about"], rows, left=2)
+        print("\nDraw one with `dynaq figure 8.2`, or many with `chapter-8` or `all`.")
+
+
+def _draw(names: list[str], given: dict[str, int], out: Path, as_json: bool) -> None:
+    from dynaq.figures import SCRIPTS, about
+    from dynaq.figures.tools import plain_rows, save
+
+    scripts = {
+        name: importlib.import_module(f"dynaq.figures.{SCRIPTS[name].stem}") for name in names
+    }
+    takes = {name: inspect.signature(each.compute).parameters for name, each in scripts.items()}
+    if "runs" in given and not any("runs" in each for each in takes.values()):
+        raise InputError(
+            f"--runs does not apply to {', '.join(names)}: no mean over runs is shown."
+        )
+    options.make_folder(out)
+
+    reports = []
+    for position, (name, script) in enumerate(scripts.items(), start=1):
+        print(f"Drawing {name} ({position} of {len(names)})", file=sys.stderr, flush=True)
+        own = {key: value for key, value in given.items() if key in takes[name]}
+        numbers = script.compute(**own)
+        picture, table = save(numbers, script.draw(numbers), out / name)
+        gamma = float(numbers["gamma"].iloc[0])
+        facts = {"name": name, "about": about(name), "gamma": gamma, "seed": own.get("seed")}
+        reports.append(facts | {"png": picture, "csv": table})
+        if not as_json:
+            print(f"{name}: {about(name)}. Gamma {gamma:g}.\n  {picture}, {table}", flush=True)
+            if len(numbers) <= MOST_ROWS and "mean" in numbers:
+                numbers = numbers.drop(columns="gamma")
+                rows = ([_text(cell) for cell in row] for row in plain_rows(numbers))
+                print_table(list(numbers), rows, left=numbers.columns.get_loc("mean"))
+    if as_json:
+        print_json(reports)
+
+
+def _text(cell: Any) -> str:
+    return cell if isinstance(cell, str) else shown(cell)
