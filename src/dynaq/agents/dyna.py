@@ -1,4 +1,4 @@
-"""Dyna (Sutton and Barto, section 8.2). The letters are those of the book's box for Dyna-Q."""
+"""Dyna-Q (Sutton and Barto, section 8.2). `dyna_general` lets each of its lines vary."""
 
 import dataclasses
 from typing import Any, NamedTuple, Self
@@ -9,13 +9,8 @@ from dynaq.core.errors import whole
 from dynaq.core.parts import part
 from dynaq.core.random import Random
 from dynaq.mdp.problem import Problem, Transition
-from dynaq.models import MODELS, checked_model, model_for
-from dynaq.models.predecessors import no_predecessors
-from dynaq.models.reversible import Reversible
-from dynaq.planning.backups import SampleBackup
-from dynaq.planning.planner import Backup, Control
-from dynaq.planning.priorities import Priorities
-from dynaq.planning.random_pairs import tried_pairs
+from dynaq.models import MODELS, Model, checked_model, model_for
+from dynaq.planning.random_pairs import TriedPairs, tried_pairs
 from dynaq.policies import Chooser
 from dynaq.values import Context
 
@@ -24,41 +19,36 @@ MOST_PLANNING_STEPS = 1_000_000
 
 
 @part
-class DynaLearner(NamedTuple):
-    """Every Dyna agent. In Dyna-Q the rule is Q-learning, and (f) replays random tried pairs."""
+class DynaQLearner(NamedTuple):
+    """The book's box, line by line. `loop.interact` does (a) and (c), which are the world's."""
 
     chooser: Chooser
-    update: Any
-    model: Any
-    backup: Backup
-    control: Control
-    direct: bool  # Prioritized sweeping only queues a real step.
+    update: Any  # `QUpdate`, unless `Dyna` was given another rule of action values.
+    model: Model
+    tried: TriedPairs
     planning_steps: int
     random: Random
-    watcher: Any  # A live agent's hears what was planned on. In a run that would cost a tenth.
+    watcher: Any = Nobody()
 
     def act(self, state: int) -> int:
-        return self.chooser.choose(self.update.q, state)  # (b)
+        return self.chooser.choose(self.update.q, state)  # (b) A <- epsilon-greedy(S, Q)
 
     def observe(self, step: Transition, truncated: bool) -> int:
-        self.model.learn(step)  # (e), first since an expected update reads the model
-        if self.direct:
-            self.backup.learn(self, step)  # (d)
-        self.control.note(self, step, truncated)
-        return self.direct + self.plan(self.planning_steps)  # (f)
+        self.update.learn(step)  # (d) Q(S, A) += alpha [R + gamma max_a Q(S', a) - Q(S, A)]
+        self.model.learn(step)  # (e) Model(S, A) <- R, S'
+        self.tried.add(step.state, step.action)
+        return 1 + self.plan(self.planning_steps)
 
     def plan(self, n: int) -> int:
-        done, state, action = self.control.plan(self, n)
-        if done:
-            self.watcher.note(state, action)
-        return done
-
-
-class DynaPredictor(DynaLearner):
-    """With no action values, it follows the policy that it evaluates."""
-
-    def act(self, state: int) -> int:
-        return self.chooser.choose(None, state)  # type: ignore[arg-type]
+        n_visited = self.tried.n_visited()
+        if n == 0 or n_visited == 0:
+            return 0
+        for _ in range(n):  # (f) Repeat n times:
+            state, action = self.tried.draw(n_visited, self.random)  # S, A <- a pair tried before
+            step = self.model.sample(state, action, self.random)  # R, S' <- Model(S, A)
+            self.update.learn(step)  # The same update as in (d).
+        self.watcher.note(state, action)
+        return n
 
 
 class DynaSettings(ValueSettings, kw_only=True):
@@ -82,23 +72,15 @@ class DynaSettings(ValueSettings, kw_only=True):
     def start(self, problem: Any, seed: int = 0, *, run: int = 0) -> DynaAgent:
         return DynaAgent(self, problem, seed, run=run)
 
-    def assemble(
-        self, context: Context, chooser: Chooser, update: Any, backup: Backup, control: Control
-    ) -> Learner:
-        shape, queued = context.problem.shape, isinstance(control, Priorities)
+    def build_model(self, context: Context) -> Model:
         # With one-hot features, the mean next feature vector is each next state's share of counts.
-        model = MODELS["counts" if self.model == "expectation" else self.model](shape)
-        return (DynaLearner if self.has_q else DynaPredictor)(
-            chooser,
-            update,
-            Reversible(model, no_predecessors(shape[0])) if queued else model,
-            backup,
-            control,
-            not queued,
-            self.planning_steps,
-            context.streams.planning,
-            Nobody(),
-        )
+        kept = "counts" if self.model == "expectation" else self.model
+        return MODELS[kept](context.problem.shape)
+
+    def build_dyna_q(self, context: Context, chooser: Chooser, update: Any) -> DynaQLearner:
+        model, tried = self.build_model(context), tried_pairs(context.problem.shape)
+        random = context.streams.planning
+        return DynaQLearner(chooser, update, model, tried, self.planning_steps, random)
 
 
 class DynaQ(DynaSettings, name="dyna-q", kw_only=True):
@@ -116,6 +98,4 @@ class DynaQ(DynaSettings, name="dyna-q", kw_only=True):
     """
 
     def build(self, context: Context) -> Learner:
-        chooser, update = self.build_chooser(context), self.build_q_update(context)
-        pairs = tried_pairs(context.problem.shape)
-        return self.assemble(context, chooser, update, SampleBackup(), pairs)
+        return self.build_dyna_q(context, self.build_chooser(context), self.build_q_update(context))

@@ -19,6 +19,8 @@ from dynaq.planning.models import DistributionModel
 
 @part
 class Nobody(NamedTuple):
+    """The watcher of a run of `dq.learn`, which would be a tenth slower with a real one."""
+
     unused: bool = False
 
     def note(self, state: int, action: int) -> None:
@@ -96,7 +98,7 @@ class DynaAgent(Agent):
         return 0.0 if bonus is None else float(bonus.of(position, taken))
 
     def _part(self, name: str) -> Any:
-        return getattr(self.learner, name)
+        return getattr(self.learner, name, None)
 
     def _labels(self, state: int, action: int) -> tuple[Label, Label]:
         per_state = hasattr(self._part("update"), "v")

@@ -1,22 +1,89 @@
 """Dyna with any fitting rule, backup, model and search control, and prioritized sweeping."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from dynaq.agents.dyna import DynaSettings
+from dynaq.agents.dyna_agent import Nobody
 from dynaq.agents.settings import Learner, RuleSettings
 from dynaq.core.errors import InputError, number
+from dynaq.core.parts import part
+from dynaq.core.random import Random
 from dynaq.given_policy import build_policy
 from dynaq.mdp.mdp import MDP, ChangingMDP
-from dynaq.mdp.problem import Problem
+from dynaq.mdp.problem import Problem, Transition
 from dynaq.models import checked_model
+from dynaq.models.predecessors import no_predecessors
+from dynaq.models.reversible import Reversible
 from dynaq.planning.backups import ExpectedBackup
-from dynaq.planning.controls import Prioritized, Scope, checked_control
+from dynaq.planning.controls import Prioritized, RandomPairs, Scope, checked_control
 from dynaq.planning.mixes import build_backup, chosen_backup, chosen_rule
+from dynaq.planning.planner import Backup, Control
+from dynaq.planning.priorities import Priorities
+from dynaq.policies import Chooser
 from dynaq.schedules import Schedule
 from dynaq.values import Context
 
 BYTES_PER_PAIR = 128  # With a queue and an index of predecessors.
+
+
+@part
+class DynaLearner(NamedTuple):
+    """`DynaQLearner`, with a `backup` to make each update and a `control` to pick where."""
+
+    chooser: Chooser
+    update: Any
+    model: Any
+    backup: Backup
+    control: Control
+    direct: bool  # Prioritized sweeping only queues a real step.
+    planning_steps: int
+    random: Random
+    watcher: Any = Nobody()
+
+    def act(self, state: int) -> int:
+        return self.chooser.choose(self.update.q, state)  # (b)
+
+    def observe(self, step: Transition, truncated: bool) -> int:
+        self.model.learn(step)  # (e), first since an expected update reads the model
+        if self.direct:
+            self.backup.learn(self, step)  # (d)
+        self.control.note(self, step, truncated)
+        return self.direct + self.plan(self.planning_steps)  # (f)
+
+    def plan(self, n: int) -> int:
+        done, state, action = self.control.plan(self, n)
+        if done:
+            self.watcher.note(state, action)
+        return done
+
+
+class DynaPredictor(DynaLearner):
+    """With no action values, it follows the policy that it evaluates."""
+
+    def act(self, state: int) -> int:
+        return self.chooser.choose(None, state)  # type: ignore[arg-type]
+
+
+def assemble(
+    settings: DynaSettings,
+    context: Context,
+    chooser: Chooser,
+    update: Any,
+    backup: Backup,
+    control: Control,
+) -> Learner:
+    model, queued = settings.build_model(context), isinstance(control, Priorities)
+    return (DynaLearner if settings.has_q else DynaPredictor)(
+        chooser,
+        update,
+        Reversible(model, no_predecessors(context.problem.shape[0])) if queued else model,
+        backup,
+        control,
+        not queued,
+        settings.planning_steps,
+        context.streams.planning,
+    )
 
 
 class Dyna(DynaSettings, RuleSettings, name="dyna", kw_only=True):
@@ -75,10 +142,12 @@ class Dyna(DynaSettings, RuleSettings, name="dyna", kw_only=True):
 
     def build(self, context: Context) -> Learner:
         chooser, update = self.build_chooser_and_update(context)
+        if self.has_q and (self.backup, self.control) == ("sample", RandomPairs()):
+            return self.build_dyna_q(context, chooser, update)
         policy = None if self.policy is None else build_policy(context, self.policy)
         backup = build_backup(self.backup, self.update, policy)
         control = self.control.build(Scope(context, update, policy))
-        return self.assemble(context, chooser, update, backup, control)
+        return assemble(self, context, chooser, update, backup, control)
 
 
 class PrioritizedSweeping(DynaSettings, name="prioritized-sweeping", kw_only=True):
@@ -106,4 +175,4 @@ class PrioritizedSweeping(DynaSettings, name="prioritized-sweeping", kw_only=Tru
     def build(self, context: Context) -> Learner:
         chooser, update = self.build_chooser(context), self.build_q_update(context)
         queue = Prioritized(self.theta).build(Scope(context, update))
-        return self.assemble(context, chooser, update, ExpectedBackup(), queue)
+        return assemble(self, context, chooser, update, ExpectedBackup(), queue)

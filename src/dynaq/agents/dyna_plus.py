@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from dynaq.agents.dyna import DynaSettings
+from dynaq.agents.dyna_general import assemble
 from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Floats
 from dynaq.core.errors import number
@@ -57,7 +58,7 @@ class DynaQPlus(BonusSettings, name="dyna-q-plus", kw_only=True):
         chooser, update = self.build_chooser(context), self.build_q_update(context)
         backup = BonusBackup(self.build_bonus(context), self.build_q_update(context))
         control = AnyAction(tried_pairs(context.problem.shape))
-        return self.assemble(context, chooser, update, backup, control)
+        return assemble(self, context, chooser, update, backup, control)
 
     def bonus_free_q(self, learner: Any) -> Floats:
         table: Floats = learner.backup.bonus_free_update.q.table
@@ -74,5 +75,5 @@ class DynaQActingBonus(BonusSettings, name="dyna-q-acting-bonus", kw_only=True):
     def build(self, context: Context) -> Learner:
         bonus, update = self.build_bonus(context), self.build_q_update(context)
         chooser: Any = BonusChooser(self.build_chooser(context), bonus, action_values(context))
-        pairs = tried_pairs(context.problem.shape)
-        return self.assemble(context, chooser, update, TimedBackup(bonus, SampleBackup()), pairs)
+        backup, pairs = TimedBackup(bonus, SampleBackup()), tried_pairs(context.problem.shape)
+        return assemble(self, context, chooser, update, backup, pairs)

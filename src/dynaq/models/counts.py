@@ -87,11 +87,6 @@ class OutcomeCounts(NamedTuple):
         next_state = as_int(outcome["next_state"])
         return Transition(state, action, outcome["reward"], next_state, outcome["terminated"])
 
-    def times_tried(self, state: int, action: int) -> int:
-        block = self.blocks[state, action]
-        last = as_int(block["first"]) + as_int(block["size"]) - 1
-        return self.pool.items[last]["running_count"] if block["size"] else 0
-
     def n_outcomes(self, state: int, action: int) -> int:
         """0 for a pair that has not been tried."""
         return as_int(self.blocks[state, action]["size"])
@@ -104,14 +99,6 @@ class OutcomeCounts(NamedTuple):
         next_state = as_int(outcome["next_state"])
         step = Transition(state, action, outcome["reward"], next_state, outcome["terminated"])
         return float(outcome["running_count"] - before), step
-
-    def leads_to(self, state: int, action: int, next_state: int) -> bool:
-        """Whether the episode has been seen to go on in `next_state` after the pair."""
-        found = False
-        for position in range(self.n_outcomes(state, action)):
-            step = self.outcome(state, action, position)[1]
-            found |= step.next_state == next_state and not step.terminated
-        return found
 
     def known(self) -> Bools:
         return self.blocks["size"] > 0

@@ -26,9 +26,9 @@ class TriedPairs(NamedTuple):
     def plan(self, planner: Planner, n: int) -> Planned:
         if self.is_empty():
             return 0, 0, 0
-        state, action, n_visits = 0, 0, as_int(self.n_visits[0])
+        state, action, n_visited = 0, 0, self.n_visited()
         for _ in range(n):
-            state, action = self.draw(n_visits, planner.random)
+            state, action = self.draw(n_visited, planner.random)
             planner.backup.apply(planner, state, action)
         return n, state, action
 
@@ -48,17 +48,20 @@ class TriedPairs(NamedTuple):
         self.actions[visit["first_action"] + visit["n_actions"]] = action
         visit["n_actions"] += 1
 
+    def n_visited(self) -> int:
+        return as_int(self.n_visits[0])
+
     def is_empty(self) -> bool:
-        return bool(self.n_visits[0] == 0)
+        return bool(self.n_visited() == 0)
 
     def state(self, chance: int) -> int:
         """The visited state that 32 random bits pick."""
         return as_int(self.visits[scaled(chance, self.n_visits[0])]["state"])
 
-    def draw(self, n_visits: int, random: Random) -> tuple[int, int]:
+    def draw(self, n_visited: int, random: Random) -> tuple[int, int]:
         """The casts tell the compiler that no index is negative."""
         for_state, for_action = random.halves()
-        visit = self.visits[np.uint32(scaled(for_state, n_visits))]
+        visit = self.visits[np.uint32(scaled(for_state, n_visited))]
         place = visit["first_action"] + scaled(for_action, visit["n_actions"])
         action = self.actions[np.uint32(place)]
         return as_int(visit["state"]), as_int(action)
