@@ -7,6 +7,8 @@ from helpers import assert_in_band, drive, optimal_q, random_mdp
 
 import dynaq as dq
 from dynaq.core.parts import part
+from dynaq.mdp.labels import as_labels
+from dynaq.mdp.problem import Problem, Transition, allow
 
 DOORS = dq.MDP.from_outcomes(
     [(s, a, "T", 1, 0) for s in "ABC" for a in "xy"], gamma=0.5, terminal=["T"]
@@ -173,6 +175,32 @@ class Clipped(NamedTuple):
 def test_a_users_learn_is_not_passed_over_by_default(control):
     assert dq.Dyna(update=Clipped, control=control).resolved(DOORS).backup == "sample"
     assert dq.Dyna(control=control).resolved(DOORS).backup == "expected"
+
+
+def test_a_whole_number_for_a_float_constant_is_a_float():
+    @part
+    class Scaled(NamedTuple):
+        q: object
+        scale: float = 0.5
+
+        learn = Halving.learn
+
+    assert repr(dq.Rule(Scaled, {"scale": 1}).constants) == "(('scale', 1.0),)"
+
+
+@np.errstate(over="ignore")
+def test_simulated_episodes_avoid_states_whose_tried_actions_a_mask_has_forbidden():
+    problem = Problem(as_labels("AB", "State"), as_labels("xy", "Action"), gamma=0.5)
+    problem.reveals_actions = True
+    learner = dq.Dyna(control="trajectories", planning_steps=0).start(problem).learner
+    learner.observe(Transition(0, 0, 0.0, 1, False), False)
+    learner.observe(Transition(1, 0, 1.0, 0, False), False)
+    assert learner.plan(1) == 1  # The simulated episode now stands in B.
+    allow(learner.update.q.legal, 1, [0, 1])
+    assert learner.plan(3) == 3
+    allow(learner.update.q.legal, 0, [0, 1])
+    assert learner.plan(3) == 0
+    assert learner.update.q.table.tolist() == [[0, 0], [1, 0]]
 
 
 def test_a_users_rule_serves_real_and_simulated_steps():

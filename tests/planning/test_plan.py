@@ -154,6 +154,14 @@ def test_with_free_loops_the_policy_earns_its_value(name, control):
     assert found == pytest.approx([1] * 4, abs=1e-6)
 
 
+@pytest.mark.parametrize("control", ["uniform-sweeps", "prioritized"])
+def test_a_long_horizon_is_not_given_up_on(control, monkeypatch):
+    monkeypatch.setattr("dynaq.planning.plan.PATIENCE", 1000)
+    for reward in (1, 0):
+        mdp = dq.MDP.from_outcomes([("A", "stay", "A", 1, reward)], gamma=0.999)
+        assert dq.plan(mdp, control, initial=1).start_value == pytest.approx(1000 * reward)
+
+
 def test_an_illegal_action_has_no_value():
     with pytest.raises(dq.InputError, match="not legal"):
         dq.plan(SMALL).q_value(1, "b")

@@ -36,6 +36,8 @@ from dynaq.values import Context, action_values
 SLICE_SECONDS = 0.1
 #: With no budget in updates, planning is given up after this many for each pair, or in all.
 PATIENCE_PER_PAIR, PATIENCE = 10_000, 100_000_000
+#: Discounted sweeps must settle: no float survives shrinking by e this many times.
+MOST_FOLDS = 1500
 BYTES_PER_PAIR = 96
 
 
@@ -118,7 +120,7 @@ def plan(
     for point, moment in enumerate(times.tolist()):
         run.until(moment)
         recorded.record(point, run.done, look_ahead(run.planner, context, chances))
-    run.until(max(PATIENCE, PATIENCE_PER_PAIR * size) if updates is None else updates)
+    run.until(_patience(task, settings) if updates is None else updates)
     if updates is None and not run.finished:
         raise InputError(
             f"Planning has not {'ended its episodes' if episodes else 'settled'} after "
@@ -126,6 +128,13 @@ def plan(
             "Give a budget in updates."
         )
     return Plan(settings, run.planner, context, chances, run.done, recorded)
+
+
+def _patience(task: Problem, settings: PlanSettings) -> int:
+    per_pair = PATIENCE_PER_PAIR
+    if task.gamma < 1 and settings.control.settles and settings.alpha == 1:
+        per_pair = max(per_pair, int(MOST_FOLDS / (1 - task.gamma)))
+    return max(PATIENCE, per_pair * task.shape[0] * task.shape[1])
 
 
 class _Run:

@@ -21,8 +21,8 @@ class KnownStarts(NamedTuple):
     states: Ints
     alias: Alias
 
-    def known(self) -> bool:
-        return True
+    def first(self) -> int:
+        return as_int(self.states[0])
 
     def draw(self, random: Random) -> int:
         return as_int(self.states[self.alias.draw(0, len(self.states), random)])
@@ -46,8 +46,8 @@ class LatestStart(NamedTuple):
             self.state[0] = state
         self.under_way[0] = not ended
 
-    def known(self) -> bool:
-        return bool(self.state[0] != NOWHERE)
+    def first(self) -> int:
+        return self.state[0]
 
     def draw(self, random: Random) -> int:
         return self.state[0]
@@ -70,9 +70,12 @@ class Walk(NamedTuple):
         self.starts.note(step.state, step.terminated or truncated)
 
     def plan(self, planner: Planner, n: int) -> Planned:
-        model, place = planner.model, self.place
-        if not self.starts.known():
+        model, place, start = planner.model, self.place, self.starts.first()
+        # An env's mask may since have forbidden every action that was tried in a state.
+        if start == NOWHERE or self.tried(model, start, 0) == NOWHERE:
             return 0, 0, 0
+        if self.tried(model, place[STATE], 0) == NOWHERE:
+            place[AGE] = 0
         done, state, action, next_state, age = 0, 0, 0, place[STATE], place[AGE]
         while done < n:
             state = as_int(np.uint32(next_state if age else self.starts.draw(planner.random)))

@@ -64,7 +64,7 @@ class Rule(Settings, name="rule"):
                 )
         if cls not in RULES.values():
             _users_rules[_name(cls)] = cls
-        return {"part": cls, "constants": tuple((k, _constant(k, constants[k])) for k in own)}
+        return {"part": cls, "constants": tuple((k, _constant(cls, k, constants[k])) for k in own)}
 
     @property
     def has_q(self) -> bool:
@@ -146,7 +146,9 @@ def _check_class(cls: Any) -> None:
         raise InputError(f"{cls.__name__} needs a method learn(self, step).")
 
 
-def _constant(field: str, value: Any) -> Any:
+def _constant(cls: Any, field: str, value: Any) -> Any:
+    if isinstance(cls._field_defaults.get(field), float):
+        return number(field, value)  # Or 1 and 0.5 would compile apart.
     if isinstance(value, bool):
         return value
     return int(value) if isinstance(value, Integral) else number(field, value)
