@@ -34,6 +34,16 @@ def test_the_table_lends_nothing_to_an_agent_that_knows_nothing(name, initial):
     assert len(set(agent.policy.values())) == 1
 
 
+@pytest.mark.parametrize(
+    ("q", "action"),
+    [([1, 0.5, 0.9], "far"), ([1, 0.2, 0.01], "near"), ([1, 0, -1], "idle"), ([0, 0, 0], "idle")],
+)
+def test_a_loop_that_noise_has_put_ahead_is_left_by_the_best_way_that_gains(q, action):
+    rows = [("A", "idle", "A", 1, 0), ("A", "near", "T", 1, 1), ("A", "far", "T", 1, 1)]
+    mdp = dq.MDP.from_outcomes(rows, gamma=1, terminal=["T"])
+    assert Policy(mdp, greedy_choices(mdp, np.array([q, [0, 0, 0]], float)))["A"] == action
+
+
 def test_a_changing_world_is_left_as_it_then_was():
     world = dq.load("blocking-maze", gamma=1)
     choices = greedy_choices(world, np.ones((2, *world.shape)), np.array([1000, 1001]))

@@ -18,6 +18,8 @@ from dynaq.mdp.problem import Problem
 
 #: On a free loop, values that differ by less than this share of the larger are tied.
 TIE = 1e-9
+#: Noise can put a loop strictly ahead. It still earns 0, so these shares are given up in turn.
+SACRIFICES = tuple(2.0**power for power in range(-10, 1))
 
 
 class _FreeLoops(NamedTuple):
@@ -44,19 +46,28 @@ def greedy_choices(problem: Problem, q: Floats, steps: int | Ints = 0) -> Ints:
 
 
 def leave_free_loops(problem: Problem, q: Floats, choices: Ints) -> Ints:
-    """Where `choices` would circle though `q` promises a gain, change them to ties that lead out.
+    """Where `choices` would circle though `q` promises a gain, change them to the best ways out.
 
-    Nothing else changes, so the table lends no knowledge that `q` lacks. Returns the states that
-    are still trapped. A problem with no table is left as it is.
+    Nothing else changes, so the table lends no knowledge that `q` lacks. Returns the states that no
+    tie led out of, whose values are too high. A problem with no table is left as it is.
     """
     if problem.gamma < 1 or not isinstance(problem, MDP) or not (loops := _free_loops(problem)):
         return np.zeros(0, int)
-    dynamics, action, owner = problem.forms.dynamics, problem.forms.action, loops.sources.owner
+    trapped = overvalued = _leave(problem.forms, loops, q, choices, TIE)
+    for sacrifice in SACRIFICES:
+        if len(trapped):
+            trapped = _leave(problem.forms, loops, q, choices, sacrifice)
+    return overvalued
+
+
+def _leave(forms: Forms, loops: _FreeLoops, q: Floats, choices: Ints, sacrifice: float) -> Ints:
+    """Take ways out that lose less than this share of the value, and return who has none."""
+    dynamics, action, owner = forms.dynamics, forms.action, loops.sources.owner
     values, taken = q[owner, action], choices[owner] == action
     best, circling = np.zeros(dynamics.n_states + 1), np.zeros(dynamics.n_states, bool)
     best[owner[taken]], circling[owner[taken]] = values[taken], loops.inside[taken]
     served = graph.search_back(loops.sources, best <= 0, taken)[0] != graph.UNREACHED
-    allowed = taken | (circling[owner] & (values >= (1 - TIE) * best[owner]))
+    allowed = taken | (circling[owner] & (values > (1 - sacrifice) * best[owner]))
     ways = np.full(dynamics.n_states, graph.UNREACHED, np.uint32)
     graph.approach(dynamics, loops.sources, served, allowed, ways)
     freed = ways != graph.UNREACHED
