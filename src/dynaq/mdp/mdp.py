@@ -10,7 +10,7 @@ from dynaq.core.archive import PathLike
 from dynaq.core.arrays import Bools, Floats, frozen, require_memory
 from dynaq.core.errors import InputError, unknown, whole
 from dynaq.core.random import Random
-from dynaq.mdp import builders
+from dynaq.mdp import builders, exploring
 from dynaq.mdp.dynamics import Forms
 from dynaq.mdp.labels import Label, Labels
 from dynaq.mdp.matrices import read_arrays
@@ -124,8 +124,8 @@ class MDP(Problem):
         gamma: float | None = None,
         *,
         terminal: Any = None,
-        max_states: int = builders.MAX_STATES,
-        max_outcomes: int = builders.MAX_OUTCOMES,
+        max_states: int = exploring.MAX_STATES,
+        max_outcomes: int = exploring.MAX_OUTCOMES,
         **options: Any,
     ) -> Self:
         """From every state that can be reached from `start`, within the two `max_` limits.
@@ -138,7 +138,7 @@ class MDP(Problem):
         >>> MDP.from_function(walk, [-1, 1], start=1, terminal=[0, 3], gamma=0.9).states
         [1, 0, 2, 3]
         """
-        draft = builders.draft_from_function(
+        draft = exploring.draft_from_function(
             outcomes, actions, start, terminal, max_states, max_outcomes
         )
         return cls.from_draft(draft, gamma=gamma, start=start, **options)
