@@ -68,7 +68,9 @@ class Dynamics(NamedTuple):
     @property
     def ended(self) -> Bools:
         """(states + 1,): where an episode is over."""
-        return np.append(self.first_pair[1:] == self.first_pair[:-1], True)
+        ended = np.empty(len(self.first_pair), bool)
+        ended[:-1], ended[-1] = self.first_pair[1:] == self.first_pair[:-1], True
+        return ended
 
 
 class Forms:
@@ -132,7 +134,7 @@ def with_rewards(dynamics: Dynamics, reward: Floats) -> Dynamics:
 def select(dynamics: Dynamics, pairs: Ints, states: Ints | None = None) -> Dynamics:
     """Only `pairs`, each given to its own state or to that in `states`. These must ascend."""
     if states is None:
-        first_pair: Ints = np.searchsorted(pairs, dynamics.first_pair)
+        first_pair: Ints = pairs.searchsorted(dynamics.first_pair)
     else:
         first_pair = _offsets(np.bincount(states, minlength=dynamics.n_states))
     sources = dynamics.first_outcome[pairs]
@@ -185,7 +187,7 @@ def _indices(values: Ints) -> Ints:
 
 def _offsets(counts: Ints | Bools) -> Ints:
     offsets = np.zeros(len(counts) + 1, np.uint32)
-    np.cumsum(counts, out=offsets[1:])
+    counts.cumsum(out=offsets[1:])
     return frozen(offsets)
 
 

@@ -33,26 +33,36 @@ class Predecessors(NamedTuple):
     owner: Ints  # (pairs,), the state of each pair
 
 
-def predecessors(dynamics: Dynamics) -> Predecessors:
-    first = np.zeros(dynamics.n_states + 3, np.uint32)
-    found = Predecessors(first, np.empty(len(dynamics.next_state), np.uint32), dynamics.pair_states)
-    _reverse(dynamics, found)
+def predecessors(dynamics: Dynamics, *, pooled: bool = False) -> Predecessors:
+    """With `pooled`, each state's pairs count as one, which takes far less room."""
+    count, runs = dynamics.n_states, dynamics.first_outcome
+    if pooled:
+        runs, owner = frozen(runs[dynamics.first_pair]), np.arange(count, dtype=np.uint32)
+    else:
+        owner = dynamics.pair_states
+    first, latest = np.zeros(count + 3, np.uint32), np.empty(count + 1, np.uint32)
+    _reverse(runs, dynamics.next_state, Predecessors(first, latest, owner), latest, False)
+    found = Predecessors(first, np.empty(first[-1], np.uint32), owner)
+    _reverse(runs, dynamics.next_state, found, latest, True)
     return found
 
 
 @fixed_kernel
-def _reverse(dynamics: Dynamics, found: Predecessors) -> None:
-    for filling in range(2):  # Count, then fill, as in a counting sort.
-        for pair in range(len(found.owner)):
-            for i in range(dynamics.first_outcome[pair], dynamics.first_outcome[pair + 1]):
-                target = dynamics.next_state[i]
-                if target != found.owner[pair]:
-                    if filling:
-                        found.pair[found.first[target + 1]] = pair
-                    found.first[target + 2 - filling] += 1
-        if not filling:
-            for state in range(1, len(found.first)):
-                found.first[state] += found.first[state - 1]
+def _reverse(runs: Ints, targets: Ints, found: Predecessors, latest: Ints, filling: bool) -> None:
+    """Count or fill, as in a counting sort. `latest` keeps a pair from being listed twice."""
+    for state in range(len(latest)):
+        latest[state] = UNREACHED
+    for pair in range(len(found.owner)):
+        for i in range(runs[pair], runs[pair + 1]):
+            target = targets[i]
+            if target != found.owner[pair] and latest[target] != pair:
+                latest[target] = pair
+                if filling:
+                    found.pair[found.first[target + 1]] = pair
+                found.first[target + 2 - filling] += 1
+    if not filling:
+        for state in range(1, len(found.first)):
+            found.first[state] += found.first[state - 1]
 
 
 def search_back(sources: Predecessors, goals: Bools, allowed: Bools) -> tuple[Ints, Ints]:
@@ -147,6 +157,21 @@ def number_components(first: Ints, next_state: Ints, component: Ints, scratch: I
                         component[waiting[size]], low[waiting[size]] = count, UNREACHED
 
 
+def keep_returning(dynamics: Dynamics, allowed: Bools) -> Ints:
+    """Disallow each pair that may lead where there is no way back. Returns the components."""
+    component = strong_components(dynamics.first_outcome[dynamics.first_pair], dynamics.next_state)
+    _keep_within(dynamics, component, allowed)
+    return component
+
+
+@fixed_kernel
+def _keep_within(dynamics: Dynamics, component: Ints, allowed: Bools) -> None:
+    for state in range(len(component) - 1):
+        for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
+            for i in range(dynamics.first_outcome[pair], dynamics.first_outcome[pair + 1]):
+                allowed[pair] &= component[dynamics.next_state[i]] == component[state]
+
+
 def end_components(dynamics: Dynamics, allowed: Bools) -> tuple[Ints, Bools]:
     """The largest sets of states in which `allowed` pairs can wander for ever, visiting all.
 
@@ -160,9 +185,7 @@ def end_components(dynamics: Dynamics, allowed: Bools) -> tuple[Ints, Bools]:
         sources = predecessors(part)
         stays = np.ones(len(pairs), bool)
         _drop_dead_ends(part, sources, stays, np.zeros(part.n_states + 1, bool))
-        component = strong_components(part.first_outcome[part.first_pair], part.next_state)
-        leaving = component[part.next_state] != component[sources.owner].repeat(part.outcome_counts)
-        stays &= ~np.logical_or.reduceat(leaving, part.first_outcome[:-1])
+        component = keep_returning(part, stays)
         if stays.all():
             break
         pairs = pairs[stays]

@@ -87,7 +87,7 @@ def pair_probabilities(mdp: MDP, policy: Any) -> Floats:
     if isinstance(policy, Policy) and (policy.states, policy.actions) == (mdp.states, mdp.actions):
         chances = (policy.choices[owner] == action).astype(float)
     elif isinstance(policy, Mapping):
-        chances = _from_mapping(mdp, policy)
+        chances = _from_mapping(mdp, policy, owner)
     elif isinstance(policy, np.ndarray) and policy.shape == mdp.shape:
         chances = as_floats("The policy", policy)[owner, action]
         if not (valid := chances >= 0).all():
@@ -109,12 +109,22 @@ def pair_probabilities(mdp: MDP, policy: Any) -> Floats:
     return chances / totals[owner]
 
 
-def _from_mapping(mdp: MDP, policy: Mapping[Label, Any]) -> Floats:
-    chances = np.zeros(len(mdp.forms.action))
+def _from_mapping(mdp: MDP, policy: Mapping[Label, Any], owner: Ints) -> Floats:
+    terminal, width, keys, given = mdp.terminal.tolist(), len(mdp.actions), [], []
     for state, choice in policy.items():
-        if mdp.terminal[mdp.states.position(state, "state")]:
+        if terminal[position := mdp.states.position(state, "state")]:
             continue
-        for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
-            if number(f"The probability of {action!r} in state {state!r}", chance, 0, 1):
-                chances[mdp.pair(state, action)] = chance
+        for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
+            if not (isinstance(chance, float) and 0 <= chance <= 1):
+                chance = number(f"The probability of {action!r} in state {state!r}", chance, 0, 1)
+            if chance:
+                keys.append(position * width + mdp.actions.position(action, "action"))
+                given.append(chance)
+    legal = owner * width + mdp.forms.action
+    pairs = np.searchsorted(legal, keys).clip(max=len(legal) - 1)
+    if (illegal := legal[pairs] != keys).any():
+        state, action = divmod(keys[illegal.argmax()], width)
+        mdp.pair(mdp.states[state], mdp.actions[action])  # Raises the usual error.
+    chances = np.zeros(len(legal))
+    chances[pairs] = given
     return chances

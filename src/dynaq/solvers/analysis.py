@@ -10,7 +10,7 @@ from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
 from dynaq.solvers.automatic import automatic
 from dynaq.solvers.certify import Task
-from dynaq.solvers.linear import Equations
+from dynaq.solvers.linear import Equations, net_flows
 from dynaq.solvers.long_run import recurrent_classes, square_matrix
 from dynaq.solvers.solving import as_mdp, chain_of, evaluate, solve
 from dynaq.solvers.total import solve_total
@@ -30,14 +30,17 @@ def expected_visits(mdp: Any, policy: Any, *, discounted: bool = False) -> Float
 
     With `discounted`, step t counts as gamma to the power t.
     """
+    from scipy import sparse
+
     mdp = as_mdp(mdp)
     chain, gamma = chain_of(mdp, policy), mdp.gamma if discounted else 1.0
     visited = _reached(mdp, chain) & ~chain.ended
     endless = visited & recurrent_classes(chain)[1] & (gamma == 1)
     visits = np.where(endless, np.inf, 0.0)
     if len(passing := np.flatnonzero(visited & ~endless)):
-        arrivals = gamma * square_matrix(chain)[passing][:, passing].T.tocsr()
-        visits[passing] = Equations().solver(arrivals)(mdp.start[passing]).clip(min=0)
+        flows = net_flows(square_matrix(chain))[passing][:, passing]
+        system = (gamma * flows + (1 - gamma) * sparse.eye_array(len(passing))).T.tocsr()
+        visits[passing] = Equations().solver(system)(mdp.start[passing]).clip(min=0)
     return visits[:-1]
 
 

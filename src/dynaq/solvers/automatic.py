@@ -109,8 +109,10 @@ def _while_flowing(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Ite
         worst = np.maximum.reduceat(dynamics.reward, dynamics.first_pair[acting]).min()
         steps = bellman.n_states if bellman.gamma == 1 else 1 / (1 - bellman.gamma)
         bellman.values[acting] = min(worst, 0) * steps
-    for _ in range(10 + outwards.depth // (3 * SWEEPS_PER_ROUND)):
-        outwards.sweep(SWEEPS_PER_ROUND)
+    for rounds in range(10 + outwards.depth // (3 * SWEEPS_PER_ROUND)):
+        # A policy that has settled may be cheap to solve exactly, though the first ones were not.
+        if not (rounds >= 8 and rounds.bit_count() == 1 and chain.eliminate(_budget(chain))):
+            outwards.sweep(SWEEPS_PER_ROUND)
         yield
 
 
@@ -155,13 +157,13 @@ class _Outwards:
 
 def _outward_order(bellman: Bellman) -> tuple[Ints, int]:
     """Every state, nearest first to those with the best reward or an end, and the most steps."""
-    dynamics, sources = bellman.dynamics, bellman.sources
+    dynamics, sources = bellman.dynamics, graph.predecessors(bellman.dynamics, pooled=True)
     best = dynamics.reward.max()
     goals = dynamics.ended if best <= 0 else np.zeros(bellman.n_states + 1, bool)
     if best > dynamics.reward.min():
-        goals[sources.owner[dynamics.reward == best]] = True
+        goals[dynamics.pair_states[dynamics.reward == best]] = True
     goals[0] |= not (dynamics.ends or goals[:-1].any())
-    steps, order = graph.search_back(sources, goals, np.ones(len(dynamics.reward), bool))
+    steps, order = graph.search_back(sources, goals, np.ones(bellman.n_states, bool))
     unreached = np.flatnonzero(steps[:-1] == graph.UNREACHED).astype(np.uint32)
     depth = int(steps[order[-1]]) if len(order) else 0
     return np.concatenate([order[order < bellman.n_states], unreached]), depth

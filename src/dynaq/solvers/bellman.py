@@ -5,8 +5,6 @@ optimal values and those of the greedy policy lie between v + low / (1 - gamma) 
 v + high / (1 - gamma) (Puterman, Markov Decision Processes, section 6.6).
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
@@ -78,23 +76,19 @@ class Bellman:
     def adopt_backup(self) -> None:
         self.values, self.backed_up = self.backed_up, self.values
 
-    @cached_property
-    def sources(self) -> graph.Predecessors:
-        return graph.predecessors(self.dynamics)
-
     @property
     def chosen_pairs(self) -> Ints:
         return self.choice[self.dynamics.pair_counts > 0]
 
     def make_ending(self) -> bool:
         """Change `choice` where it could never end an episode. Returns whether it had to."""
-        allowed = np.zeros(len(self.dynamics.reward), bool)
+        sources, allowed = graph.predecessors(self.dynamics), np.zeros(len(self._ceiling), bool)
         allowed[self.chosen_pairs] = True
-        able = graph.search_back(self.sources, self.dynamics.ended, allowed)[0] != graph.UNREACHED
+        able = graph.search_back(sources, self.dynamics.ended, allowed)[0] != graph.UNREACHED
         if able.all():
             return False
         allowed[:] = True
-        graph.approach(self.dynamics, self.sources, able, allowed, self.choice)
+        graph.approach(self.dynamics, sources, able, allowed, self.choice)
         return True
 
 

@@ -48,8 +48,17 @@ class Answer(NamedTuple):
 
 def converge(dynamics: Dynamics, gamma: float, task: Task) -> Answer:
     """Solve a discounted MDP, or one where every state can end and every endless policy loses."""
-    bellman = Bellman(dynamics, gamma, task.initial)
-    answer, stalled = _run(bellman, task, None, None, 0)
+    answer = _refined(dynamics, gamma, task, 0)
+    if task.initial is not None and answer.converged and answer.error_bound > task.tol:
+        # A start that is far off can leave rounding behind that a start from nothing does not.
+        afresh = _refined(dynamics, gamma, task._replace(initial=None), answer.iterations)
+        best = afresh if afresh.error_bound <= answer.error_bound else answer
+        answer = best._replace(converged=afresh.converged, iterations=afresh.iterations)
+    return answer
+
+
+def _refined(dynamics: Dynamics, gamma: float, task: Task, iterations: int) -> Answer:
+    answer, stalled = _run(Bellman(dynamics, gamma, task.initial), task, None, None, iterations)
     while stalled:
         gain, error = advantages(dynamics, gamma, answer.values)
         bellman = Bellman(with_rewards(dynamics, gain + error), gamma, np.zeros(dynamics.n_states))
@@ -120,9 +129,15 @@ class _Progress:
 
 def _discounted(bellman: Bellman, doubt: Floats | None, tol: float) -> tuple[float, float]:
     low, high = bellman.low - bellman.noise, bellman.high + bellman.noise
+    gamma, overstated = bellman.gamma, 0.0
     if doubt is not None:
-        low -= float(doubt[bellman.chosen_pairs].max())
-    return low / (1 - bellman.gamma), high / (1 - bellman.gamma)
+        pairs = bellman.chosen_pairs
+        overstated = float(doubt[pairs].max()) / (1 - gamma)
+        if overstated > tol / 4:  # Far less adds up if the policy soon ends, or comes to rest.
+            chain = Bellman(with_rewards(select(bellman.dynamics, pairs), doubt[pairs]), gamma)
+            summed, _ = _run(chain, Task(automatic, tol / 8), None, None, 0)
+            overstated = min(overstated, float(summed.values.max()) + summed.error_bound)
+    return low / (1 - gamma) - overstated, high / (1 - gamma)
 
 
 def _undiscounted(bellman: Bellman, doubt: Floats | None, tol: float) -> tuple[float, float]:
@@ -137,9 +152,13 @@ def _undiscounted(bellman: Bellman, doubt: Floats | None, tol: float) -> tuple[f
     if may_loop and bellman.make_ending() and bellman.residual <= bellman.goal:
         return -quick, quick
     gain, error = advantages(dynamics, 1.0, bellman.values)
-    above = _most_collected(with_rewards(dynamics, gain + error))
-    pairs = bellman.chosen_pairs
+    pairs, either = bellman.chosen_pairs, gain + error
     loss = (error - gain + (0 if doubt is None else doubt))[pairs]
+    if residual * EPISODE_GUESS**2 < tol:  # With so much to spare, one proof serves both sides.
+        either[pairs] = np.maximum(either[pairs], loss)
+        if 4 * (both := _most_collected(with_rewards(dynamics, either))) <= tol:
+            return -both, both
+    above = _most_collected(with_rewards(dynamics, gain + error))
     below = _most_collected(with_rewards(select(dynamics, pairs), loss))
     return -min(below, quick), min(above, quick)
 

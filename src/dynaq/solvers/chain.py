@@ -86,9 +86,10 @@ class Chain:
         self.pack()
         budget, cost = min(budget, MOST_ELIMINATION), self.cost()
         if bellman.gamma == 1 and not eliminator.always_ends():
+            del self._eliminator, eliminator
             bellman.make_ending()
             self.pack()
-            cost = self.cost()
+            eliminator, cost = self._eliminator, self.cost()
         if cost > budget and reorder:
             cost = eliminator.replan(linear.banded_order(self._matrix()))
         if cost <= budget:
@@ -100,9 +101,11 @@ class Chain:
     def solve(self, accuracy: float = 0.0) -> None:
         """Set the values to the policy's own, or cut their residual to a share, `accuracy`."""
         if not self.eliminate(300 * self.bellman.n_outcomes + 1e7):
-            values, matrix = self.bellman.values[:-1], self._matrix()
-            residual = self.rows.reward + matrix @ values - values
-            values += self._equations.solver(matrix, accuracy)(residual)
+            from scipy import sparse
+
+            values = self.bellman.values[:-1]
+            system = sparse.eye_array(len(values), format="csr") - self._matrix()
+            values += self._equations.solver(system, accuracy)(self.rows.reward - system @ values)
 
     @cached_property
     def _equations(self) -> linear.Equations:

@@ -1,4 +1,4 @@
-"""Sparse equations x = b + Mx of any shape, through SciPy."""
+"""Sparse equations Ax = b, for A = I - M and a Markov chain M of any shape, through SciPy."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
+from dynaq.core.errors import InputError
 from dynaq.core.spread import interruptible
 
 Solver = Callable[[Floats], Floats]
@@ -23,6 +24,14 @@ def banded_order(matrix: Any) -> Ints:
     return np.ascontiguousarray(csgraph.reverse_cuthill_mckee(matrix), np.uint32)
 
 
+def net_flows(moves: Any) -> Any:
+    """I - `moves`, whose rows sum to 1, with no rounding away of a tiny chance of leaving."""
+    from scipy import sparse
+
+    leaving = moves - sparse.diags_array(moves.diagonal())
+    return (sparse.diags_array(leaving.sum(axis=1)) - leaving).tocsr()
+
+
 class Equations:
     """Solves a series of like systems, and remembers which way suits them.
 
@@ -33,11 +42,8 @@ class Equations:
     def __init__(self) -> None:
         self._factorise = False
 
-    def solver(self, matrix: Any, accuracy: float = 0.0) -> Solver:
+    def solver(self, system: Any, accuracy: float = 0.0) -> Solver:
         """The function from b to x. It may leave a share, `accuracy`, of the residual."""
-        from scipy import sparse
-
-        system = sparse.eye_array(matrix.shape[0], format="csr") - matrix
         factors: list[Solver] = []
 
         def solve(right: Floats) -> Floats:
@@ -103,8 +109,14 @@ def _factorised(system: Any) -> Solver:
     crowded = max(np.bincount(system.indices).max(), np.diff(system.indptr).max()) > FEW_STATES
     ordering = "COLAMD" if crowded else "MMD_AT_PLUS_A"
     options = {"SymmetricMode": not crowded}
-    factors = interruptible(
-        lambda: splu(system.tocsc(), ordering, diag_pivot_thresh=0.01, options=options)
-    )
+    try:
+        factors = interruptible(
+            lambda: splu(system.tocsc(), ordering, diag_pivot_thresh=0.01, options=options)
+        )
+    except RuntimeError as error:  # It is singular.
+        raise InputError(
+            "A loop is left so rarely that float64 cannot tell it from one that is never left. "
+            "Drop probabilities below 1e-15, or use a discount."
+        ) from error
     solve: Solver = factors.solve
     return solve

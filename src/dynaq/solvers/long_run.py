@@ -11,10 +11,12 @@ import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.mdp import graph
-from dynaq.mdp.dynamics import Dynamics, as_matrix, expected, select
+from dynaq.mdp.dynamics import Dynamics, as_matrix, expected, select, with_rewards
 from dynaq.solvers.automatic import automatic
+from dynaq.solvers.bellman import Bellman
 from dynaq.solvers.certify import Task, converge
-from dynaq.solvers.linear import Equations
+from dynaq.solvers.chain import Chain
+from dynaq.solvers.linear import Equations, net_flows
 
 #: Policy iteration starts from the best policy under this discount, which is usually the answer.
 NEARLY_ONE = 0.9999
@@ -58,18 +60,25 @@ def long_run(dynamics: Dynamics, choice: Ints) -> LongRun:
         _, firsts, groups = np.unique(component[inner], return_index=True, return_inverse=True)
         anchor, size = firsts[groups], len(inner)
         anchors = sparse.csr_array((np.ones(size), (np.arange(size), anchor)), shape=(size, size))
-        solve = Equations().solver(moves[inner][:, inner] - anchors)
+        solve = Equations().solver(net_flows(moves[inner][:, inner]) + anchors)
         relative = solve(reward[inner])
         gain[inner], bias[inner] = relative[anchor], relative - solve(relative)[anchor]
     if len(outer := np.flatnonzero(~recurrent)):
-        leaving = moves[outer]
-        solve = Equations().solver(leaving[:, outer])
+        leaving, passing = moves[outer], select(dynamics, choice[outer])._replace(ends=True)
         reached = gain[recurrent if chain.ends else inner]
         gain[outer] = reached.min()
         if reached.max() > reached.min():
-            gain[outer] += solve(leaving @ np.where(recurrent, gain - reached.min(), 0))
-        bias[outer] = solve((reward - gain)[outer] + leaving @ bias)
+            excess = np.where(recurrent, gain - reached.min(), 0)
+            gain[outer] += _collected(passing, leaving @ excess)[outer]
+        bias[outer] = _collected(passing, (reward - gain)[outer] + leaving @ bias)[outer]
     return LongRun(choice, gain, bias, recurrent)
+
+
+def _collected(passing: Dynamics, reward: Floats) -> Floats:
+    """The total reward of a chain that always ends, however rarely."""
+    bellman = Bellman(with_rewards(passing, reward), 1.0)
+    Chain(bellman).solve()
+    return bellman.values
 
 
 def long_run_rounds(dynamics: Dynamics, initial: Floats | None = None) -> Iterator[LongRun]:

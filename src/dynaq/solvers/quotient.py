@@ -15,39 +15,41 @@ class Quotient:
     """
 
     def __init__(self, original: Dynamics, component: Ints, inside: Bools, payment: Floats) -> None:
-        self._original, self._inside, self._owner = original, inside, original.pair_states
-        count, inner = original.n_states, np.flatnonzero(inside)
-        members = self._owner[inner]
-        _, firsts, groups = np.unique(component[members], return_index=True, return_inverse=True)
+        self._original, self._inside = original, inside
+        count, owner, inner = original.n_states, original.pair_states, inside.nonzero()[0]
+        members, first_inner = owner[inner], np.full(count + 1, len(inside))
+        np.minimum.at(first_inner, component[members], inner)
+        staying = first_inner[component[members]]
         self.leader = np.arange(count + 1, dtype=np.uint32)
-        self.leader[members] = members[firsts][groups]
-        self._merges = bool((self.leader[members] != members).any())
+        self.leader[members] = owner[staying]
 
-        kept = ~inside
-        kept[inner[firsts]] = True
-        self.pairs = np.flatnonzero(kept)
-        if self._merges:
-            self.pairs = self.pairs[self.leader[self._owner[self.pairs]].argsort(kind="stable")]
-        owners = self.leader[self._owner[self.pairs]]
-        merged, stays = select(original, self.pairs, owners), inside[self.pairs]
-        next_state = self.leader[merged.next_state] if self._merges else merged.next_state.copy()
+        self._pairs: Ints | None = None  # If each component is one state, every pair stays put.
+        merged, stays = original, inside
+        if (owner[staying] != members).any():
+            kept, owner = ~inside, self.leader[owner]
+            kept[staying] = True
+            pairs = kept.nonzero()[0]
+            self._pairs = pairs = pairs[owner[pairs].argsort(kind="stable")]
+            owner, stays = owner[pairs], inside[pairs]
+            merged = select(original, pairs, owner)
+        next_state, reward = self.leader[merged.next_state], merged.reward
         next_state[stays.repeat(merged.outcome_counts)] = count
-        reward = merged.reward.copy()
-        reward[stays] = payment[owners[stays]]
+        if (reward[stays] != (paid := payment[owner[stays]])).any():
+            reward = reward.copy()
+            reward[stays] = paid
         self.dynamics = merged._replace(
             next_state=frozen(next_state), reward=frozen(reward), ends=True
         )
 
     def lift(self, choice: Ints) -> Ints:
         """The choice in the original that walks to each leader's way out, or else stays inside."""
-        lifted, inner = self._original.first_pair[:-1].copy(), np.flatnonzero(self._inside)[::-1]
-        lifted[self._owner[inner]] = inner
-        chosen = self.pairs[choice[self.dynamics.pair_counts > 0]]
+        if self._pairs is None:
+            return choice
+        sources, inner = graph.predecessors(self._original), self._inside.nonzero()[0][::-1]
+        lifted, exits = self._original.first_pair[:-1].copy(), np.zeros(len(self.leader), bool)
+        lifted[sources.owner[inner]] = inner
+        chosen = self._pairs[choice[self.dynamics.pair_counts > 0]]
         chosen = chosen[~self._inside[chosen]]
-        lifted[self._owner[chosen]] = chosen
-        if self._merges:
-            exits = np.zeros(len(self.leader), bool)
-            exits[self._owner[chosen]] = True
-            sources = graph.predecessors(self._original)
-            graph.approach(self._original, sources, exits, self._inside, lifted)
+        lifted[sources.owner[chosen]], exits[sources.owner[chosen]] = chosen, True
+        graph.approach(self._original, sources, exits, self._inside, lifted)
         return lifted

@@ -9,10 +9,10 @@ What remains is a stochastic shortest path problem, on which every method conver
 
 import numpy as np
 
-from dynaq.core.arrays import Bools, Floats, Ints
+from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError
 from dynaq.mdp import graph
-from dynaq.mdp.dynamics import Dynamics, expected, select
+from dynaq.mdp.dynamics import Dynamics, select
 from dynaq.mdp.labels import Labels
 from dynaq.solvers.certify import Answer, Task, converge
 from dynaq.solvers.long_run import best_long_run
@@ -27,10 +27,12 @@ WAYS_OUT = (
 def solve_total(original: Dynamics, states: Labels, task: Task) -> Answer:
     dynamics, quotient = original, None
     if (free := original.reward == 0).any():
-        component, inside = graph.end_components(original, free & _going_on(original))
+        component, inside = graph.end_components(original, free)
         if inside.any():
             quotient = Quotient(original, component, inside, np.zeros(original.n_states))
             dynamics = quotient.dynamics
+        del component, inside
+    del free
     _refuse_endless_gain(dynamics, states)
     kept = None
     if dynamics.reward.min() < 0:  # Otherwise no loop is left.
@@ -52,16 +54,16 @@ def solve_total(original: Dynamics, states: Labels, task: Task) -> Answer:
     return answer._replace(values=values, choice=choice)
 
 
-def _going_on(dynamics: Dynamics) -> Bools:
-    return expected(dynamics, dynamics.ended.astype(float)) == 0
-
-
 def _refuse_endless_gain(dynamics: Dynamics, states: Labels) -> None:
     """Refuse unless every loop loses. Loops that pay nothing must have been merged."""
     paying = dynamics.reward > 0
-    if not paying.any() or not (paying & (going_on := _going_on(dynamics))).any():
+    if not paying.any():
         return
-    component, inside = graph.end_components(dynamics, going_on)
+    returning = np.ones(len(paying), bool)
+    graph.keep_returning(dynamics, returning)
+    if not (paying & returning).any():
+        return
+    component, inside = graph.end_components(dynamics, returning)
     if not (paying & inside).any():
         return
     owner = dynamics.pair_states
