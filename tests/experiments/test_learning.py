@@ -98,3 +98,10 @@ def test_impossible_jobs_are_refused(problem, options, message):
 def test_intervals_cover_the_mean():
     _, low, high = dq.mean_interval(np.random.default_rng(0).normal(3, 2, (5, 20_000)))
     assert ((low < 3) & (high > 3)).mean() == pytest.approx(0.95, abs=0.006)
+
+
+def test_at_gamma_1_the_greedy_policy_does_not_circle():
+    maze = dq.load("dyna-maze", gamma=1)
+    result = dq.learn(maze, dq.DynaQ(alpha=1), episodes=20, runs=3, checkpoints=2)
+    assert result.greedy_values == pytest.approx(1)
+    assert result.checkpoints.greedy_values[:, -1] == pytest.approx(1)

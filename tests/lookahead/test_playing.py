@@ -16,6 +16,12 @@ def test_on_the_true_maze_the_first_episode_is_near_the_shortest():
     assert (result.updates == 3000 * result.steps).all()
 
 
+@pytest.mark.parametrize("searcher", [dq.Rollout, dq.CrossEntropy])
+def test_the_other_searchers_play_compiled_too(searcher):
+    result = dq.learn(dq.maze(SMALL), searcher(simulations=3000), episodes=2, runs=4)
+    assert result.episode_steps.mean() < 12  # A random walk takes far longer.
+
+
 def test_on_a_learned_model_it_improves():
     settings = dq.MCTS(simulations=300, model="learned")
     result = dq.learn(dq.maze(SMALL), settings, episodes=12, runs=8)

@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Iterable, Iterator
+from opcode import opmap
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -19,6 +20,7 @@ from dynaq.core.blame import is_users
 # Code from these changes only with their versions, which are in the digest.
 _VERSIONED = ("numba", "numpy", "llvmlite")
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype, enum.Enum)
+_LOAD_GLOBAL = opmap["LOAD_GLOBAL"]
 
 
 class Fingerprint:
@@ -85,8 +87,10 @@ class Fingerprint:
         if is_users(function):  # Its errors name its lines.
             code = function.__code__
             self._write(code.co_filename, code.co_firstlineno, code.co_linetable)
-        names = list(dict.fromkeys(_names(function.__code__)))
-        read = [function.__globals__[name] for name in names if name in function.__globals__]
+        codes, scope = list(_codes(function.__code__)), function.__globals__
+        names = list(dict.fromkeys(name for code in codes for name in code.co_names))
+        loaded = {name for code in codes for name in _globals_loaded(code)}
+        read = [scope[name] for name in names if name in loaded and name in scope]
         read += [cell.cell_contents for cell in function.__closure__ or ()]
         modules = set()
         for value in read:  # The list grows by the attributes that are read from modules.
@@ -102,11 +106,19 @@ class Fingerprint:
         self._hash.update(repr(items).encode())
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _codes(constant)
+
+
+def _globals_loaded(code: CodeType) -> Iterable[str]:
+    """`co_names` also holds attributes. `dis` would tell them apart too, but slowly."""
+    if len(code.co_names) > 127:  # An index then needs more than its one byte.
+        return code.co_names
+    instructions = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+    return [code.co_names[index >> 1] for op, index in instructions if op == _LOAD_GLOBAL]
 
 
 def _is_generated(member: Any) -> bool:

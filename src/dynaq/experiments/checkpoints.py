@@ -12,7 +12,8 @@ from dynaq.core.arrays import Floats, Ints, require_memory
 from dynaq.core.errors import InputError, whole
 from dynaq.experiments.budget import Budget
 from dynaq.experiments.cell import Cell
-from dynaq.mdp.policy import NO_ACTION, reported_values
+from dynaq.mdp.greedy import greedy_choices
+from dynaq.mdp.policy import reported_values
 
 MOST_CHECKPOINTS = 1_000_000
 #: Copies of small tables are scored together, since NumPy's cost there is per call.
@@ -95,7 +96,7 @@ class Checkpoints:
         problem = self._problem
         if self._settings.has_q:
             q = reported_values(tables, problem.legal, problem.terminal)
-            self._choices[run, span] = np.where(problem.terminal, NO_ACTION, q.argmax(axis=2))
+            self._choices[run, span] = greedy_choices(problem, q, self.steps[run, span])
             values = q.max(axis=2) if values is None else values
         if values is None:
             raise InputError(f"{self._settings.name} keeps no values for checkpoints to score.")

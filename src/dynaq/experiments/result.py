@@ -11,8 +11,9 @@ from dynaq.core.arrays import Floats, Ints, require_memory
 from dynaq.core.errors import InputError
 from dynaq.experiments.cell import Cell
 from dynaq.experiments.checkpoints import Checkpoints
+from dynaq.mdp.greedy import greedy_choices
 from dynaq.mdp.mdp import MDP, ChangingMDP
-from dynaq.mdp.policy import Policy, greedy_policy, reported_values
+from dynaq.mdp.policy import Policy, reported_values
 from dynaq.solvers import as_mdp
 from dynaq.values import Context
 
@@ -98,7 +99,7 @@ class Result:
             return
         legal, terminal = self.problem.known_legal(context.legal), self.problem.terminal
         bonus_free = reported_values(self.settings.bonus_free_q(learner), legal, terminal)
-        self._choices[run] = greedy_policy(self.problem, bonus_free).choices
+        self._choices[run] = greedy_choices(self.problem, bonus_free, self.steps[run])
         if run < len(self.q):
             self.bonus_free_q[run] = bonus_free
             if self.settings.has_bonus:
@@ -139,7 +140,7 @@ class Result:
         return self.policy_of(0)
 
     def policy_of(self, run: int) -> Policy:
-        """A run's greedy policy under `bonus_free_q`. A tie goes to the first action."""
+        """A run's greedy policy under `bonus_free_q`."""
         if not self.settings.has_q:
             raise InputError(f"{self.settings.name} keeps no action values to be greedy in.")
         return Policy(self.problem, self._choices[run])

@@ -42,4 +42,4 @@ class Rollouts(NamedTuple):
 
     def merit(self, edge: int) -> tuple[float, float]:
         """The tried action with the highest mean return is chosen."""
-        return float(self.tree.edges[edge]["visits"] > 0), self.tree.edges[edge]["value"]
+        return 1.0 * (self.tree.edges[edge]["visits"] > 0), self.tree.edges[edge]["value"]
