@@ -31,6 +31,13 @@ def test_the_seed_decides_the_numbers(cli, tmp_path):
     assert numbers(1) == numbers(1) != numbers(2)
 
 
+def test_figures_drawn_together_are_those_drawn_alone(cli, tmp_path):
+    cli("figure", "8.2", "8.3", "--runs", 2, "--seed", 3, "--out", tmp_path / "together")
+    cli("figure", "8.2", "--runs", 2, "--seed", 3, "--out", tmp_path)
+    assert len(list((tmp_path / "together").iterdir())) == 4
+    assert rows_of(tmp_path / "together/figure-8.2.csv") == rows_of(tmp_path / "figure-8.2.csv")
+
+
 def test_short_tables_are_printed(cli, tmp_path):
     _, out, _ = cli("figure", "Exercise", "8.3", "--runs", 2, "--out", tmp_path)
     assert re.search(r"rate +Dyna-Q\+ +3,000", out)

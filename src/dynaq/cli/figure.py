@@ -14,6 +14,8 @@ from dynaq.core.errors import InputError, whole
 
 #: Numbers with no more rows than this are printed as well as written.
 MOST_ROWS = 25
+#: Each process takes a third of a gigabyte, and beyond this many the slowest figure sets the time.
+MOST_PROCESSES = 4
 
 
 def command(
@@ -48,7 +50,7 @@ def command(
         given = {"seed": whole("seed", seed)}
         if runs is not None:
             given["runs"] = whole("runs", runs, 1)
-        _draw(chosen, given, out, as_json)
+        _draw_all(chosen, given, out, as_json)
     elif as_json:
         print_json([{"name": name, "about": figures.about(name)} for name in figures.SCRIPTS])
     else:
@@ -57,37 +59,57 @@ def command(
         print("\nDraw one with `dynaq figure 8.2`, or many with `chapter-8` or `all`.")
 
 
-def _draw(names: list[str], given: dict[str, int], out: Path, as_json: bool) -> None:
-    from dynaq.figures import SCRIPTS, about
-    from dynaq.figures.tools import plain_rows, save
+def _draw_all(names: list[str], given: dict[str, int], out: Path, as_json: bool) -> None:
+    from joblib import Parallel, cpu_count, delayed
 
-    scripts = {
-        name: importlib.import_module(f"dynaq.figures.{SCRIPTS[name].stem}") for name in names
-    }
-    takes = {name: inspect.signature(each.compute).parameters for name, each in scripts.items()}
-    if "runs" in given and not any("runs" in each for each in takes.values()):
+    from dynaq.figures import about
+
+    takes = {name: inspect.signature(_script(name).compute).parameters for name in names}
+    own = {name: {key: given[key] for key in given if key in takes[name]} for name in names}
+    if "runs" in given and not any("runs" in each for each in own.values()):
         raise InputError(
             f"--runs does not apply to {', '.join(names)}: no mean over runs is shown."
         )
     options.make_folder(out)
 
+    print(f"Drawing {', '.join(names)}", file=sys.stderr, flush=True)
+    # Processes, since Matplotlib and much of each script hold the GIL.
+    workers = min(len(names), cpu_count(), MOST_PROCESSES)
+    drawn = Parallel(workers, return_as="generator", batch_size=1)(
+        delayed(_draw)(name, own[name], out) for name in names
+    )
     reports = []
-    for position, (name, script) in enumerate(scripts.items(), start=1):
-        print(f"Drawing {name} ({position} of {len(names)})", file=sys.stderr, flush=True)
-        own = {key: value for key, value in given.items() if key in takes[name]}
-        numbers = script.compute(**own)
-        picture, table = save(numbers, script.draw(numbers), out / name)
-        gamma = float(numbers["gamma"].iloc[0])
-        facts = {"name": name, "about": about(name), "gamma": gamma, "seed": own.get("seed")}
+    for name, (numbers, picture, table) in zip(names, drawn, strict=True):
+        gamma = float(numbers.pop("gamma").iloc[0])
+        facts = {"name": name, "about": about(name), "gamma": gamma, "seed": own[name].get("seed")}
         reports.append(facts | {"png": picture, "csv": table})
         if not as_json:
             print(f"{name}: {about(name)}. Gamma {gamma:g}.\n  {picture}, {table}", flush=True)
-            if len(numbers) <= MOST_ROWS and "mean" in numbers:
-                numbers = numbers.drop(columns="gamma")
-                rows = ([_text(cell) for cell in row] for row in plain_rows(numbers))
-                print_table(list(numbers), rows, left=numbers.columns.get_loc("mean"))
+            _print_if_short(numbers)
     if as_json:
         print_json(reports)
+
+
+def _script(name: str) -> Any:
+    from dynaq.figures import SCRIPTS
+
+    return importlib.import_module(f"dynaq.figures.{SCRIPTS[name].stem}")
+
+
+def _draw(name: str, given: dict[str, int], out: Path) -> tuple[Any, Path, Path]:
+    from dynaq.figures.tools import save
+
+    script = _script(name)
+    numbers = script.compute(**given)
+    return numbers, *save(numbers, script.draw(numbers), out / name)
+
+
+def _print_if_short(numbers: Any) -> None:
+    from dynaq.figures.tools import plain_rows
+
+    if len(numbers) <= MOST_ROWS and "mean" in numbers:
+        rows = ([_text(cell) for cell in row] for row in plain_rows(numbers))
+        print_table(list(numbers), rows, left=numbers.columns.get_loc("mean"))
 
 
 def _text(cell: Any) -> str:
