@@ -54,8 +54,9 @@ def _explore(model: _Model, starts: list[Label]) -> tuple[Outcomes, Labels, Labe
     states = {state: position for position, state in enumerate(queue)}
     queued = dict(states)  # The others are seen only as an episode ends, or with no chance.
     actions: dict[Label, int] = {}
-    pair_state, pair_action, pair_end = array("i"), array("i"), array("q")
-    targets, chances, rewards, endings = array("i"), array("d"), array("d"), array("q")
+    pairs: list[int] = []  # The state, the action and the number of outcomes of each.
+    targets: list[int] = []
+    chances, rewards, endings = array("d"), array("d"), array("q")
     scouted = False
     for state in queue:
         if is_terminal(state):
@@ -63,10 +64,8 @@ def _explore(model: _Model, starts: list[Label]) -> tuple[Outcomes, Labels, Labe
         here = queued[state]
         for action in legal(state):
             listed = outcomes(state, action)
-            if type(listed) is not list and isinstance(listed, Iterable):
-                listed = list(listed)
             if type(listed) is not list or not listed:
-                raise _not_outcomes(state, action, listed)
+                listed = _as_list(state, action, listed)
             try:
                 for outcome in listed:
                     match outcome:
@@ -85,27 +84,26 @@ def _explore(model: _Model, starts: list[Label]) -> tuple[Outcomes, Labels, Labe
                             queued[target], fruitful = position, action
                             queue.append(target)
                     targets.append(position)
-                pair_action.append(actions.setdefault(action, len(actions)))
+                pairs += here, actions.setdefault(action, len(actions)), len(listed)
             except InputError:
                 raise
             except (TypeError, ValueError, OverflowError):
                 raise bad_outcome(state, action, target, chance, reward, ended) from None
-            pair_state.append(here)
-            pair_end.append(len(targets))
         if len(states) > max_states:
             raise _too_many("states", max_states, queue[-1])
         if len(targets) > max_outcomes:
             raise _too_many("outcomes", max_outcomes, queue[-1])
         if not scouted and len(targets) > SCOUT_OUTCOMES and len(queue) > len(starts):
             scouted = True
-            if len(pair_end) >= SCOUT_ACTIONS * (here + 1):
+            if len(pairs) // 3 >= SCOUT_ACTIONS * (here + 1):
                 _scout(model, queue[-1], fruitful)
 
-    counts, terminated = np.diff(pair_end, prepend=0), np.zeros(len(targets), bool)
+    owners, chosen, counts = np.array(pairs, np.int32).reshape(-1, 3).T
+    terminated = np.zeros(len(targets), bool)
     terminated[np.asarray(endings)] = True
-    pairs = np.repeat(pair_state, counts), np.repeat(pair_action, counts)
-    columns = map(np.asarray, (targets, chances, rewards))
-    return Outcomes._make([*pairs, *columns, terminated]), Labels(states), Labels(actions)
+    positions = owners.repeat(counts), chosen.repeat(counts), np.array(targets, np.int32)
+    rows = Outcomes(*positions, np.asarray(chances), np.asarray(rewards), terminated)
+    return rows, Labels(states), Labels(actions)
 
 
 def _scout(model: _Model, start: Label, action: Label) -> None:
@@ -115,6 +113,12 @@ def _scout(model: _Model, start: Label, action: Label) -> None:
         return [each for each in model.actions(state) if each == action]
 
     _explore(model._replace(actions=only), [start])
+
+
+def _as_list(state: Label, action: Label, returned: Any) -> list[Any]:
+    if isinstance(returned, Iterable) and (listed := list(returned)):
+        return listed
+    raise _not_outcomes(state, action, returned)
 
 
 def _not_outcomes(state: Label, action: Label, listed: Any) -> InputError:

@@ -36,10 +36,9 @@ class Predecessors(NamedTuple):
 def predecessors(dynamics: Dynamics, *, pooled: bool = False) -> Predecessors:
     """With `pooled`, each state's pairs count as one, which takes far less room."""
     count, runs = dynamics.n_states, dynamics.first_outcome
+    owner = np.arange(count, dtype=np.uint32) if pooled else dynamics.pair_states
     if pooled:
-        runs, owner = frozen(runs[dynamics.first_pair]), np.arange(count, dtype=np.uint32)
-    else:
-        owner = dynamics.pair_states
+        runs = frozen(runs[dynamics.first_pair])
     first, latest = np.zeros(count + 3, np.uint32), np.empty(count + 1, np.uint32)
     _reverse(runs, dynamics.next_state, Predecessors(first, latest, owner), latest, False)
     found = Predecessors(first, np.empty(first[-1], np.uint32), owner)
