@@ -10,7 +10,12 @@ from dynaq.agents.psrl import gamma_variate
 from dynaq.core.random import streams
 from dynaq.problems.rescaled import rescaled
 
-ALL = [dq.AdaptiveDyna(), dq.RMax(known_after=30), dq.MBIEEB(beta=0.3), dq.PSRL(reward_noise=0.5)]
+ALL = [
+    dq.AdaptiveDyna(),
+    dq.RMax(known_after=30),
+    dq.MBIEEB(beta=0.3),
+    dq.PSRL(prior=0.1, reward_noise=0.5, resample_every=50),
+]
 every_agent = pytest.mark.parametrize("settings", ALL, ids=lambda settings: settings.name)
 
 
@@ -39,7 +44,7 @@ def with_step_costs(problem):
 @pytest.mark.parametrize("gamma", [0, 0.8, 1])
 def test_it_learns_with_illegal_actions_truncation_and_rewards_of_both_signs(settings, gamma):
     mdp = random_mdp(1, gamma=gamma, max_episode_steps=3)
-    result = dq.learn(mdp, settings, steps=20_000, runs=4)
+    result = dq.learn(mdp, settings, steps=200_000, runs=5)  # Close actions are slow to tell apart.
     truth = optimal_q(mdp)
     assert np.median(abs(result.values - truth.max(axis=1)).max(axis=1)) < 0.3
     assert np.median(result.optimal_values - result.greedy_values) < 0.05

@@ -27,7 +27,7 @@ from dynaq.values import Context
 
 HAZARD = 1 / 100_000  # The prior chance that a given pair changes in one step.
 UNTRIED = 1.5  # An untried pair is worth this many times the best state.
-DOUBT, LEAST_DOUBT = 0.2, 0.005  # The weight on unseen outcomes, and the part that is ignored.
+DOUBT, LEAST_DOUBT = 0.5, 0.02  # The weight on unseen outcomes, and the part that is ignored.
 
 RETEST_PERIOD, FEWEST_PAIRS = 120, 100  # A pair's hope is whole after 120 * (pairs + 100) steps.
 IDLE_CHANCE, IDLE_WEIGHT = 0.8, 5.0  # A pair that mostly stays put is taken for a closed door.

@@ -142,7 +142,7 @@ class MBIEEB(OptimistSettings, name="mbie-eb", kw_only=True):
         The size of the bonus, as a share of `reward_size`.
     """
 
-    beta: float = 0.03
+    beta: float = 0.04
 
     def checked(self) -> dict[str, Any]:
         return super().checked() | {"beta": number("beta", self.beta, 0)}

@@ -166,9 +166,9 @@ class PSRL(SweepingSettings, ScaledSettings, name="psrl", kw_only=True):
         The largest size of a reward. "auto" reads the problem's table, and is 1 for a stepped env.
     """
 
-    prior: float = 0.1
-    reward_noise: float = 0.01
-    resample_every: int = 50
+    prior: float = 0.003
+    reward_noise: float = 0.03
+    resample_every: int = 100
 
     def checked(self) -> dict[str, Any]:
         return super().checked() | {
