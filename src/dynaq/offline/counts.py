@@ -6,17 +6,16 @@ from math import prod
 from typing import Any
 
 import numpy as np
-import pyarrow
-from numpy.typing import NDArray
 
 from dynaq.core.arrays import Bools, Floats, Ints, frozen
 from dynaq.core.errors import InputError
 from dynaq.core.kernels import kernel
 from dynaq.offline.log import Log
+from dynaq.tables.columns import SLICE_ROWS, in_parallel
+from dynaq.tables.integers import ranked
 
 #: Outcomes keep their own rewards unless the log has more than this many. Then they keep the mean.
 MOST_REWARDS = 64
-SAMPLE = 200_000  # The rows that show whether a column has few distinct values or many.
 
 
 @dataclass(frozen=True)
@@ -125,16 +124,12 @@ class Tally:
         ]
         digits.append((log.terminated, 2))
         if len(np.unique(log.reward[:10_000])) <= MOST_REWARDS:
-            rewards, kinds = numbered(log.reward)
+            rewards, (kinds,) = ranked(log.reward)
             digits += [(kinds, len(rewards))] * (len(rewards) <= MOST_REWARDS)
-        if len(log.states) * prod(base for _, base in digits) >= 2**63:
-            raise InputError(f"{log.name} has too many states and actions to count. Group them.")
-        keys = log.state.astype(np.int64)
-        for digit, base in digits:
-            keys *= base
-            keys += digit
-        keys, self.outcome = numbered(keys)
         shape = len(log.states), *(base for _, base in digits)
+        if prod(shape) >= 2**63:
+            raise InputError(f"{log.name} has too many states and actions to count. Group them.")
+        keys, (self.outcome,) = ranked(_keys(log.state, digits, prod(shape)))
         state, action, next_state, terminated, *_ = np.unravel_index(keys, shape)
         first_outcome = np.flatnonzero(np.diff(state * shape[1] + action, prepend=-1, append=-1))
         firsts = first_outcome[:-1]
@@ -158,34 +153,20 @@ class Tally:
         return Counts(self.layout, count.copy(), first + mean, spread)
 
 
-def numbered(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    """`np.unique(values, return_inverse=True)`, without its slow indirect sort."""
-    bits, sample = len(values).bit_length(), values[:SAMPLE]
-    if values.dtype == np.int64 and len(np.unique(sample)) > SAMPLE // 2:
-        if int(values.max()) << bits < 2**63:
-            return _numbered_by_sorting(values, bits)  # A hash table would not fit in the cache.
-    buffers = [None, pyarrow.py_buffer(np.ascontiguousarray(values))]
-    column = pyarrow.Array.from_buffers(
-        pyarrow.from_numpy_dtype(values.dtype), len(values), buffers
-    )
-    encoded = column.dictionary_encode()
-    found: Any
-    distinct, found = map(np.from_dlpack, (encoded.dictionary, encoded.indices))
-    order, rank = distinct.argsort(), np.empty(len(distinct), np.int32)
-    rank[order] = np.arange(len(order))
-    return distinct[order], rank.take(found)
+def _keys(first: Ints, digits: list[tuple[Any, int]], limit: int) -> Ints:
+    """One number below `limit` for each row, from its digits and their bases."""
+    keys = np.empty(len(first), np.int32 if limit < 2**31 else np.int64)
 
+    def fill(start: int) -> None:
+        rows = slice(start, start + SLICE_ROWS)
+        some = keys[rows]
+        some[:] = first[rows]
+        for digit, base in digits:
+            some *= base
+            some += digit[rows]
 
-def _numbered_by_sorting(values: Ints, bits: int) -> tuple[Ints, Ints]:
-    """Each value carries its row in its low `bits`, so a plain sort does."""
-    packed = values << bits
-    packed |= np.arange(len(values))
-    packed.sort()
-    rows, positions = packed & (2**bits - 1), np.empty(len(values), np.int32)
-    packed >>= bits
-    new = np.append(True, packed[1:] != packed[:-1])
-    positions[rows] = new.cumsum(dtype=np.int32) - 1
-    return packed[new], positions
+    in_parallel(fill, range(0, len(keys), SLICE_ROWS))
+    return keys
 
 
 @kernel

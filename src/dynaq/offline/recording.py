@@ -14,10 +14,10 @@ from dynaq.core.random import Random
 from dynaq.given_policy import build_policy, resolved_policy
 from dynaq.mdp.labels import Labels
 from dynaq.mdp.problem import World
-from dynaq.offline.counts import numbered
 from dynaq.offline.log import Log
 from dynaq.policies import FixedPolicy
 from dynaq.problems.loading import load
+from dynaq.tables.integers import ranked
 
 SLICE = 1_000_000  # Rows between returns to Python.
 #: An episode this long is taken to be endless, where there is no limit on steps.
@@ -80,8 +80,8 @@ def record(
 
 def _only_seen(labels: Labels, *columns: Ints) -> tuple[Labels, list[Ints]]:
     """A log knows only of the labels that are in it."""
-    seen, positions = numbered(np.concatenate(columns))
-    return Labels(map(labels.at, seen.tolist())), np.split(positions, len(columns))
+    seen, positions = ranked(*columns)
+    return Labels(map(labels.at, seen.tolist())), positions
 
 
 @part

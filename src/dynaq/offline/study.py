@@ -64,7 +64,7 @@ class Study:
 
     @cached_property
     def dead_ends(self) -> Ints:
-        return np.unique(self.layout.next_state[self.futures.dead])
+        return np.flatnonzero(np.bincount(self.layout.next_state[self.futures.dead]))
 
     @cached_property
     def start(self) -> tuple[Floats, float]:
@@ -86,7 +86,7 @@ class Study:
         )
         for column in (layout.next_state, layout.terminated):
             differs |= column != column[first]
-        return np.unique(pair[differs])
+        return np.flatnonzero(np.bincount(pair[differs]))
 
     @property
     def repeats(self) -> int:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dynaq.core.arrays import Bools, Ints
+from dynaq.core.arrays import Bools, Ints, frozen
 
 SLICE_ROWS = 2**17
 
@@ -104,8 +104,15 @@ def is_text(column: Column) -> bool:
 
 def may_hold(text: Any, *characters: bytes) -> bool:
     """False only if no cell has any of the `characters`. It scans bytes, so it is very quick."""
-    contents = (bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
-    return any(character in content for content in contents for character in characters)
+    highest = max(map(ord, characters))
+    contents = map(content_of, text.chunks)
+    likely = (content.tobytes() for content in contents if content.min(initial=255) <= highest)
+    return any(character in content for content in likely for character in characters)
+
+
+def content_of(chunk: Any) -> NDArray[np.uint8]:
+    """The bytes of a chunk of text, and of any larger one that it was cut from."""
+    return frozen(np.frombuffer(chunk.buffers()[2] or b"", np.uint8))
 
 
 def is_blank(value: Any) -> bool:

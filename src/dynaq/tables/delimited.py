@@ -20,7 +20,7 @@ from pyarrow import csv as arrow_csv
 
 from dynaq.core.arrays import require_memory
 from dynaq.core.errors import InputError
-from dynaq.tables.columns import Raw, blank_rows, may_hold
+from dynaq.tables.columns import Raw, blank_rows, content_of, in_parallel, may_hold
 from dynaq.tables.formats import SEPARATORS
 from dynaq.tables.roles import MOST_TITLE_LINES, Wanted
 from dynaq.tables.sources import check_titles, header_row, no_rows, used, without_blank_rows
@@ -105,10 +105,14 @@ class DelimitedFile:
             ignore_empty_lines=False,
             invalid_row_handler=None if line_by_line else self._on_ragged_row,
         )
-        as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        as_text = arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        )
         with self._opened() as stream:
             stream.read(self.offset)
-            return arrow_csv.read_csv(stream, reading, parsing, as_text).columns
+            columns: list[Any] = arrow_csv.read_csv(stream, reading, parsing, as_text).columns
+        in_parallel(_check_utf8, columns)
+        return columns
 
     def _on_ragged_row(self, row: Any) -> str:
         return "error" if row.text.replace(self.separator, "").replace('"', "").strip() else "skip"
@@ -168,6 +172,13 @@ class DelimitedFile:
 
     def _not_text(self, line: int = 1) -> InputError:
         return InputError(f"{self._line(line)} is not UTF-8 text. Save the file as CSV UTF-8.")
+
+
+def _check_utf8(column: Any) -> None:
+    """Arrow checks cell by cell, which is slow, and needless where every byte is ASCII."""
+    for chunk in column.chunks:
+        if content_of(chunk).max(initial=0) >= 128:
+            chunk.validate(full=True)
 
 
 def _span_lines(columns: list[Any]) -> bool:

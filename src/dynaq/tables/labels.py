@@ -4,12 +4,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dynaq.core.arrays import Ints
 from dynaq.tables.columns import (
@@ -17,12 +15,10 @@ from dynaq.tables.columns import (
     Column,
     as_numpy,
     coded,
-    converted,
     in_parallel,
     is_blank,
-    is_text,
-    may_hold,
 )
+from dynaq.tables.integers import plain_integers, ranked
 
 BLANK = -1
 
@@ -41,7 +37,7 @@ def shared_codes(columns: Sequence[Column], typed_by_hand: bool) -> Labelled:
             break
         integers.append(numbers)
     else:
-        distinct, codes = _ranked(integers)
+        distinct, codes = ranked(*integers)
         return distinct.tolist(), codes
 
     cells = in_parallel(coded, columns)
@@ -67,60 +63,23 @@ def combined(parts: Sequence[Labelled]) -> Labelled:
     for labels, more in parts[1:]:
         size = max(len(labels), 1)
         pairs = zip(codes, more, strict=True)
-        keys, codes = _ranked([np.maximum(a.astype(np.int64) * size + b, BLANK) for a, b in pairs])
+        keys, codes = ranked(*[np.maximum(a.astype(np.int64) * size + b, BLANK) for a, b in pairs])
         if keys[0] == BLANK:
             keys, codes = keys[1:], [each - 1 for each in codes]
         tuples = [(*tuples[key // size], labels[key % size]) for key in keys.tolist()]
     return tuples, codes
 
 
-def _ranked(columns: list[Ints]) -> tuple[Ints, list[Ints]]:
-    """The distinct integers in ascending order, and each column as positions among them."""
-    low, high = min(int(each.min()) for each in columns), max(int(each.max()) for each in columns)
-    if high - low > min(4 * len(columns[0]), 2**30):
-        distinct, ranks = np.unique(np.concatenate(columns), return_inverse=True)
-        return distinct, np.split(ranks.astype(np.int32), len(columns))
-    present = np.zeros(high - low + 1, bool)
-
-    def offsets(numbers: Ints) -> Ints:
-        shifted = np.subtract(numbers, low, dtype=np.int64)
-        present[shifted] = True
-        return shifted
-
-    codes = [converted(each, offsets, np.int32) for each in columns]
-    if not present.all():
-        rank = present.cumsum(dtype=np.int32) - 1
-        codes = [converted(each, rank.take, np.int32) for each in codes]
-    return np.flatnonzero(present) + low, codes
-
-
 def _integers(column: Column, typed_by_hand: bool) -> Ints | None:
     """The column as integers, if it has no blanks and nothing is lost: 007 is not one."""
     if isinstance(column, Coded) or column.null_count:
         return None
-    text = typed_by_hand and is_text(column)
-    if not (text or pa.types.is_integer(column.type)) or (text and may_hold(column, b"x", b"X")):
-        return None
-
-    def convert(dtype: type, cells: Any) -> Ints:
-        numbers = as_numpy(cells.cast(pa.from_numpy_dtype(dtype)))
-        if text and as_numpy(pc.binary_length(cells)).sum() != _characters(numbers):
-            raise ValueError("Some number is not written in the shortest way.")
-        return numbers
-
-    for dtype in (np.int32, np.int64):
+    if typed_by_hand and column.type == pa.string():
+        return plain_integers(column)
+    for dtype in (pa.int32(), pa.int64()) if pa.types.is_integer(column.type) else ():
         with suppress(ValueError):
-            convert(dtype, column.slice(0, 1000))  # A cast that fails is slow, so fail early.
-            return converted(column, partial(convert, dtype), dtype)
+            return as_numpy(column.cast(dtype))
     return None
-
-
-def _characters(numbers: Ints) -> int:
-    """The length of all the numbers, each written in the shortest way."""
-    signs = np.count_nonzero(numbers < 0)
-    sizes = abs(numbers) if signs else numbers
-    powers = (10**power for power in range(1, len(str(sizes.max()))))
-    return int(len(numbers) + signs + sum(np.count_nonzero(sizes >= power) for power in powers))
 
 
 def _whole_as_int(value: Any) -> Any:
