@@ -75,6 +75,16 @@ def nothing_matters(seed, states=12, actions=3, rare=0.5):
     return dq.MDP.from_outcomes(rows, gamma=1, terminal=["end"], start=0)
 
 
+def rare_crashes(seed, legs=8, actions=4):
+    """A journey in which every action is as likely to crash. The bill comes a step later."""
+    rng, rows = np.random.default_rng(seed), [("crashed", 0, legs, 1, -300)]
+    for leg, crash in enumerate(rng.uniform(0.001, 0.01, legs)):
+        for action in range(actions):
+            rows += [(leg, action, leg + 1, (1 - crash) / 2, fare) for fare in (0.5, 1.5)]
+            rows += [(leg, action, "crashed", crash, 0)]
+    return dq.MDP.from_outcomes(rows, gamma=1, terminal=[legs], start=0)
+
+
 def only_noise(seed, states=1000, actions=3):
     """Actions lead to different states, and every reward is a toss of a coin."""
     rng = np.random.default_rng(seed)
@@ -97,6 +107,9 @@ SETTLED_ON = {
     "slippery Dyna maze": Family(built_in("dyna-maze", slip=0.2), 300),
     "FrozenLake 4x4": Family(built_in("FrozenLake-v1"), 100),
     "nothing matters": Family(nothing_matters, 200),
+    "nothing matters, rare losses": Family(lambda seed: nothing_matters(seed, 6, 5, 0.02), 200),
+    "nothing matters, rarer losses": Family(lambda seed: nothing_matters(seed, 4, 4, 0.005), 200),
+    "nothing matters, rarest losses": Family(lambda seed: nothing_matters(seed, 4, 4, 0.001), 200),
     "only noise, 1,000 states": Family(only_noise, 20),
     "inventory": Family(built_in("inventory", capacity=10, gamma=0.95), 30),
     "blackjack": Family(built_in("blackjack"), 50),
@@ -111,7 +124,7 @@ REPORTED_ON = {
     "slippery random mazes": Family(lambda seed: random_maze(seed, 0.1), 200),
     "access control": Family(built_in("access-control", gamma=0.9), 40),
     "river swim": Family(built_in("river-swim", gamma=0.95), 40),
-    "nothing matters, rare losses": Family(lambda seed: nothing_matters(seed, 6, 5, 0.02), 200),
+    "nothing matters, rare crashes": Family(rare_crashes, 50),
 }
 #: The chance of a random action in place of the best.
 LOGGERS = {"random": 1.0, "near-optimal": 0.1}

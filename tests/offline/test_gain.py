@@ -1,6 +1,7 @@
 """The interval covers the true gain, and the verdict seldom errs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import random_mdp
 
@@ -59,3 +60,15 @@ def test_large_chains_are_solved_as_exactly_as_small_ones(monkeypatch):
     iterated = dq.fit(log, 0.8)
     assert iterated.changes == expected[0]
     assert iterated.gain_interval == pytest.approx(expected[1], rel=1e-6)
+
+
+@pytest.mark.parametrize("noise", [0, 0.5], ids=["two rewards", "noisy rewards"])
+def test_actions_that_happened_to_miss_a_rare_loss_are_seldom_called_better(noise):
+    def verdict(seed, size=20_000):
+        rng = np.random.default_rng(seed)
+        action = rng.choice(11, size, p=[0.9, *[0.01] * 10])
+        reward = 1 - 500 * (rng.random(size) < 0.002) + noise * rng.normal(size=size)
+        log = {"state": rng.integers(2, size=size), "action": action, "reward": reward}
+        return dq.fit(pd.DataFrame(log).assign(next_state=2, done=True), 1).verdict
+
+    assert sum(verdict(seed) == "better" for seed in range(40)) <= 2

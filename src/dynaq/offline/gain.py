@@ -12,7 +12,9 @@ and the upper end from the second.
 The variance is the delta method's. A row moves a chain's value by its TD error times the chain's
 occupancy of its state, over the number of rows like it. A few held-out rows usually understate
 their own variance, so the TD errors are taken from the whole log, and a pair that the whole log
-has seldom tried borrows the variance of the others.
+has seldom tried borrows the variance of the others. How seldom depends on the kurtosis: where the
+variance comes from rare events, hundreds of tries may miss them, and the pairs that did miss a loss
+are the very ones that get advised.
 """
 
 from typing import NamedTuple
@@ -28,7 +30,7 @@ from dynaq.offline.improvement import advantages
 CONFIDENCE = 0.95
 EXTRA_ROWS = 0.5
 WIDENING = 1.1  # For the skew that the delta method leaves out.
-BORROWED = 2  # The tries that the variance of other pairs weighs as.
+BORROWED = 2  # The tries that the variance of other pairs weighs as, if the noise is normal.
 
 
 class Gain(NamedTuple):
@@ -92,17 +94,19 @@ def estimate_gain(futures: Futures, evidence: Evidence, chosen: Bools) -> Gain:
         extra = (np.where(changed[state], *each) for each in zip(as_logged, kept, strict=True))
         cautious = walk(used, *extra)[0]
 
-    pieces = len(np.unique(evidence.row_piece))
+    pieces = np.count_nonzero(np.bincount(evidence.row_piece))
     quantile = WIDENING * stdtrit(max(pieces - 1, 1), (1 + CONFIDENCE) / 2)
     # A dead end is valued at the worst. The verdict must also stand if it is as good as any state.
     unknown = max(logged.values.max(), hopeful.values.max(), 0) - futures.dead_value
     slack = _unseen(futures, evidence, cautious, changed)
     slack += 1e-7 * abs(logged.values).max()  # Rounding is no reason for a verdict.
+    borrowed = BORROWED * max(_kurtosis(evidence, futures.targets(whole, cautious.values)) - 2, 1)
     gains, margins = [], []
     for advised in [cautious] if hopeful is cautious else [cautious, hopeful]:
         gain = evidence.start @ (advised.values - logged.values)
         gains += [gain, gain + (advised.dead_ends - logged.dead_ends) * unknown]
-        margins += [slack + quantile * _standard_error(futures, evidence, changed, advised, logged)]
+        error = _standard_error(futures, evidence, changed, advised, logged, borrowed)
+        margins += [slack + quantile * error]
     low, high = min(gains) - margins[0], max(gains) + max(margins)
     if np.ptp(whole.reward) == 0 and not whole.spread.any():
         if whole.reward[0] == 0 or not layout.terminated.any():
@@ -113,7 +117,12 @@ def estimate_gain(futures: Futures, evidence: Evidence, chosen: Bools) -> Gain:
 
 
 def _standard_error(
-    futures: Futures, evidence: Evidence, changed: Bools, advised: _Walk, logged: _Walk
+    futures: Futures,
+    evidence: Evidence,
+    changed: Bools,
+    advised: _Walk,
+    logged: _Walk,
+    borrowed: float,
 ) -> float:
     whole, held_out, layout = evidence.whole, evidence.held_out, futures.layout
     pair, state = layout.outcome_pair, layout.pair_state
@@ -128,9 +137,8 @@ def _standard_error(
     # The held-out rows of each pair: as many as expected, and for an advised one as many as seen.
     rows = whole.behaviour * np.maximum(held_out.visits, 1)[state]
     rows = np.where(changed[state] & (advised.leverage > 0), np.maximum(held_out.tries, 1), rows)
-    borrowed = BORROWED / (whole.tries + BORROWED)
     of_row = whole.mean(influence**2 + leverage[pair] ** 2 * whole.spread)
-    variance = rows @ (of_row + borrowed * leverage**2 * pooled)
+    variance = rows @ (of_row + borrowed / (whole.tries + borrowed) * leverage**2 * pooled)
 
     # Rows of one episode may be alike in ways that the state does not show.
     outcome = evidence.row_outcome
@@ -152,6 +160,24 @@ def _standard_error(
     between = (whole.visits * between + typical) / np.maximum(whole.visits, 1)
     variance += (advised.occupancy**2 * ~changed) @ share(between, whole.visits)
     return float(np.sqrt(variance))
+
+
+def _kurtosis(evidence: Evidence, targets: Floats) -> float:
+    """Of `targets` about their pairs' means. Noise that is all in 1 row of k has about k.
+
+    The whole log's outcomes show rare next states, and single rows show rare rewards.
+    """
+    whole, outcome = evidence.whole, evidence.row_outcome
+    residuals = targets - whole.mean(targets)[whole.layout.outcome_pair]
+
+    def of(squares: Floats, weights: Floats | None) -> float:
+        if not squares.any():
+            return 0.0
+        squares = squares / np.average(squares, weights=weights)
+        return float(np.average(squares**2, weights=weights))
+
+    of_rows = (residuals - whole.reward)[outcome] + evidence.row_reward
+    return max(of(residuals**2 + whole.spread, whole.count), of(of_rows**2, None))
 
 
 def _unseen(futures: Futures, evidence: Evidence, advised: _Walk, changed: Bools) -> float:
