@@ -34,6 +34,8 @@ def read(tmp_path):
         "episode,step,s,a,r,sp,done 2,0,A,y,-2,T,1 1,10,B,y,1,T,1 1,9,A,x,0.5,B,0",
         "episode,s,a,r 1,A,x,0.5 2,A,y,-2 1,B,y,1 2,T,, 1,T,,",
         "episode,s,a,r,done 1,A,x,0.5,0 1,B,y,1,1 1,T,,,1 2,A,y,-2,0 2,T,,,1",
+        "episode,Visit_Date,s,a,r 1,2024-03-01,T,, 1,2024-02-01,B,y,1 1,2024-01-01,A,x,0.5 "
+        "2,2024-01-09,T,, 2,2024-01-02,A,y,-2",
         "t,s,a,r 0,A,x,0.5 1,B,y,1 2,T,, 0,A,y,-2 1,T,,",
     ],
 )
@@ -88,6 +90,49 @@ def test_truncation_bootstraps_even_where_done_means_either_ending(read):
     assert read("s,a,r,sp,terminated,truncated" + body).terminated.tolist() == [True, True]
 
 
+def test_a_role_may_be_said_to_have_no_column(read):
+    run = read("id,t,s,a,r 7,1,A,x,1 8,2,B,x,1", columns={"episode": ""})
+    as_written = read("episode,date,s,a,r 1,2,A,x,1 1,1,B,x,1", columns={"step": ""})
+    assert rows_of(run)[0] == rows_of(as_written)[0] == ("A", "x", 1, "B", False)
+
+
+def test_a_blank_next_state_ends_its_episode(read):
+    log = read("episode,s,a,r,sp 1,A,x,1,B 2,A,y,1,B 1,B,x,1,")
+    assert log.terminated.tolist() == [False, True, False]
+
+
+def test_costs_are_made_low(read):
+    text = "s,a,cost,sp,done A,x,1,T,1 A,y,5,T,1"
+    log = read(text, columns={"cost": "cost"})
+    assert dq.fit(log, 1, deterministic=True).changes == {"A": "x"}
+    assert "as HIGH as it can" in read(text, columns={"reward": "cost"}).notes[0]
+
+
+def test_a_log_may_give_the_chance_of_each_action(read):
+    assert len(read("s,a,prob,r,sp A,x,0.5,1,A A,x,0.5,1,A")) == 2
+
+
+def test_labels_that_look_alike_are_pointed_out(read):
+    text = str(dq.fit(read("s,a,r,sp 1.0,go,1,1 1.5,Go,1,1.5"), 0.9))
+    assert "'1.0' and '1' count as different states" in text
+    assert "'go' and 'Go' count as different actions" in text
+
+
+def test_dead_ends_may_be_declared_terminal_beside_other_states(read):
+    log = read("s,a,r,sp A,x,1,B B,x,1,C A,y,2,D")
+    advice = dq.fit(log, 0.9, terminal=["dead-ends", "B"])
+    assert (advice.dead_ends, list(advice.policy)) == ([], ["A"])
+
+
+def test_the_logged_value_is_that_of_every_row():
+    rows = [("A", "x", reward**2, "T", True) for reward in range(100)]
+    assert dq.fit(rows, 1).logged_value == pytest.approx(3283.5)
+
+
+def test_tied_times_do_not_begin_episodes(read):
+    assert read("t,s,a,r,sp 5,A,x,1,B 6,B,x,1,A 6,A,x,1,B").episodes == 1
+
+
 def test_without_episodes_a_jump_begins_one(read):
     assert read("s,a,r,sp 1,x,0,2 2,x,0,3 1,x,0,2").begins.tolist() == [True, False, True]
 
@@ -105,6 +150,14 @@ def test_without_episodes_a_jump_begins_one(read):
         ("episode,s,a,r 1,A,x,1 1,B,, 1,A,x,1", "line 3: the action is missing"),
         ("episode,step,s,a,r 1,0,A,x,1 2,0,A,x,1 1,0,B,x,1", "line 4: .* same step"),
         ("patient,s,a,r 1,A,x,1 2,B,x,1", "neither a next state nor an episode"),
+        ("t,userId,s,a,r 1,p,A,x,1 2,q,B,x,1", "If one of userId tells episodes apart"),
+        ("patient,s,a,r,done 1,A,x,1,0 2,B,x,1,1", "If one of patient tells episodes apart"),
+        ("t,s,a,r 0,A,x,1 0,A,x,1 1,B,x,1 1,B,x,1", "line 3: the step neither rises"),
+        ("episode,date,s,a,r 1,1/2/24,A,x,1", "line 2: the date .* --column step= "),
+        ("episode,date,time,s,a,r 1,2024-01-01,9,A,x,1", "date, time all look like times"),
+        ("episode,s,a,r,sp 1,A,x,1, 1,B,x,1,A", "line 2: the next state is missing"),
+        ("s,a,sp,count,r A,x,B,90,1 A,x,A,10,0", "is a model and not a log"),
+        ("s,a,r,sp A,x,1,B B,x,-1.7e308,A", "line 3: the reward is beyond"),
         ("s,a,sp A,x,B", "no reward column"),
         ("s,a,r,sp", "no rows"),
     ],

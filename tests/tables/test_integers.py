@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from dynaq.tables.integers import plain_integers, ranked
+from dynaq.tables.integers import plain_integers, ranked, sorting_order
 
 
 @pytest.mark.parametrize("columns", [1, 2])
@@ -19,6 +19,12 @@ def test_ranking_agrees_with_numpy(low, high, columns):
     distinct, positions = ranked(*values)
     np.testing.assert_array_equal(distinct, np.unique(values))
     np.testing.assert_array_equal(distinct[np.array(positions)], values)
+
+
+def test_sorting_agrees_with_numpy_on_ties():
+    rng = np.random.default_rng(0)
+    keys = [rng.normal(size=300_000).round(1), rng.integers(1000, size=300_000)]
+    np.testing.assert_array_equal(sorting_order(keys), np.lexsort(keys))
 
 
 def is_plain(text):

@@ -40,20 +40,21 @@ def command(
     """Advise what to do in each state of a log, and say whether that beats what was done."""
     from dynaq.offline.advice import fit
     from dynaq.offline.reading import read_log
-    from dynaq.offline.study import DEAD_ENDS
     from dynaq.offline.summary import HEADER, cells
 
     if gamma is None:
         raise InputError("A log needs its discount: give --gamma, from 0 to 1.")
+    for position, path in enumerate(logs):
+        if path.resolve() in [earlier.resolve() for earlier in logs[:position]]:
+            raise InputError(f"{path} is given twice, so its held-out rows would not be unseen.")
     options.make_folder(out)
     for name in ("policy.csv", "report.html") if out else ():
         if out and (out / name).resolve() in [path.resolve() for path in logs]:
             raise InputError(f"--out would write over the log {out / name}. Use another folder.")
     named = options.split_pairs(columns, "--column")
     first, *others = (read_log(path, columns=named, sheet=sheet, decimal=decimal) for path in logs)
-    ends: Any = DEAD_ENDS if terminal == [DEAD_ENDS] else terminal
     log = sum(others, first)
-    advice = fit(log, gamma, method=method, deterministic=deterministic, terminal=ends)
+    advice = fit(log, gamma, method=method, deterministic=deterministic, terminal=terminal)
     if as_json:
         states = [
             row._asdict() | {"policy": _listed(row.policy), "logged": _listed(row.logged)}

@@ -155,7 +155,7 @@ class Tally:
 
 def _keys(first: Ints, digits: list[tuple[Any, int]], limit: int) -> Ints:
     """One number below `limit` for each row, from its digits and their bases."""
-    keys = np.empty(len(first), np.int32 if limit < 2**31 else np.int64)
+    keys: Ints = np.empty(len(first), np.int32 if limit < 2**31 else np.int64)
 
     def fill(start: int) -> None:
         rows = slice(start, start + SLICE_ROWS)

@@ -112,7 +112,10 @@ def estimate_gain(futures: Futures, evidence: Evidence, chosen: Bools) -> Gain:
         if whole.reward[0] == 0 or not layout.terminated.any():
             low, high = -np.inf, np.inf  # The log does not even show how much can be at stake.
     estimate = evidence.start @ (cautious.values - logged.values) if chosen.any() else 0.0
-    value = evidence.start @ logged.values
+    # No row chose the logged behaviour, so all of them may value it.
+    weights = whole.behaviour[pair] * whole.probability
+    paid = layout.by_state(layout.by_pair(weights * futures.paid(whole)))
+    value = evidence.start @ Chain(futures, weights).values(paid, logged.values)
     return Gain(float(estimate), float(low), float(high), float(value))
 
 

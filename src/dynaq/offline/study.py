@@ -25,13 +25,20 @@ LEAST_REPEATED, LEAST_REPEATS = 10, 60
 DEAD_ENDS = "dead-ends"
 
 
+def _declared(log: Log, terminal: Any) -> Bools:
+    named = [terminal] if isinstance(terminal, str) else terminal
+    asked = isinstance(named, list | tuple | set) and DEAD_ENDS in named
+    if not asked or DEAD_ENDS in log.states:
+        return terminal_mask(terminal, log.states)
+    others = terminal_mask([label for label in named if label != DEAD_ENDS], log.states)
+    return others | (np.bincount(log.state, minlength=len(log.states)) == 0)
+
+
 class Study:
     def __init__(self, log: Log, gamma: float, terminal: Any) -> None:
         self.gamma = gamma
         known = log.next_state != UNKNOWN
-        if isinstance(terminal, str) and terminal == DEAD_ENDS and terminal not in log.states:
-            terminal = np.bincount(log.state, minlength=len(log.states)) == 0
-        self.declared = terminal_mask(terminal, log.states)
+        self.declared = _declared(log, terminal)
         after_the_end = self.declared[log.state] if self.declared.any() else np.False_
         self.cut_off = len(log) - int(np.count_nonzero(known))
         self.after_the_end = int(np.count_nonzero(after_the_end & known))

@@ -1,6 +1,8 @@
 """What a fit found, as plain data and in words. The command and the report both show this."""
 
+import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +20,7 @@ ASSUMPTION = (
     "If whoever decided knew more than the log shows, the advice and its interval can be wrong."
 )
 MOST_NAMED = 5
+_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
 def summarize(advice: "Advice") -> dict[str, Any]:
@@ -61,6 +64,12 @@ def _notes(advice: "Advice") -> Iterable[str]:
             f"that the log suggests, {figure(study.futures.dead_value)}. If episodes end there, "
             "say so with --terminal STATE or --terminal dead-ends (terminal= in Python)."
         )
+    for kind, labels in (("states", advice.log.states), ("actions", advice.log.actions)):
+        if alike := _look_alikes(labels):
+            yield (
+                f"{alike[0]!r} and {alike[1]!r} count as different {kind}. If such labels mean the "
+                "same, write them the same."
+            )
     if advice.method == "plain":
         yield "The plain count model trusts every lucky row, so its policy can do real harm."
     if advice.method == "plain" and not advice.deterministic:
@@ -80,6 +89,16 @@ def _notes(advice: "Advice") -> Iterable[str]:
     if np.isinf(advice.gain_interval[0]):
         yield "Every way through the log earns the same, so it says nothing about what is better."
     yield from advice.log.notes
+
+
+def _look_alikes(labels: Iterable[Any]) -> tuple[str, str] | None:
+    """Two labels that differ only in case, or in how they write a number."""
+    first: dict[Any, str] = {}
+    for label in (label for label in labels if isinstance(label, str)):
+        key = Decimal(label) if _NUMBER.fullmatch(label) else label.casefold()
+        if first.setdefault(key, label) != label:
+            return first[key], label
+    return None
 
 
 def paragraphs(summary: dict[str, Any]) -> tuple[list[str], list[str], list[str]]:

@@ -1,4 +1,4 @@
-"""Long columns of integers: reading them from text, and numbering the distinct ones."""
+"""Long columns of integers: reading them from text, and ranking them."""
 
 from contextlib import suppress
 from functools import partial
@@ -77,6 +77,18 @@ def ranked(*columns: NDArray[Any]) -> tuple[NDArray[Any], list[Ints]]:
     return distinct, np.split(positions, len(columns))
 
 
+def sorting_order(keys: list[NDArray[Any]]) -> Ints:
+    """`np.lexsort(keys)`, which is slow, and deaf to Ctrl-C for seconds on a long log."""
+    rows = order = np.arange(len(keys[0]))
+    for key in keys:
+        packed = np.left_shift(ranked(key)[1][0][order], 32, dtype=np.int64)
+        packed |= rows
+        packed.sort()
+        packed &= 2**32 - 1
+        order = order[packed]
+    return order
+
+
 def _ranked_by_table(columns: tuple[Ints, ...], low: int, high: int) -> tuple[Ints, list[Ints]]:
     present = np.zeros(high - low + 1, bool)
 
@@ -112,7 +124,11 @@ def _hashed(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
     column = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
     encoded = column.dictionary_encode()
-    return np.from_dlpack(encoded.dictionary), np.from_dlpack(encoded.indices)
+    distinct: Any = np.from_dlpack(encoded.dictionary)
+    found: Any = np.from_dlpack(encoded.indices)
+    order, rank = distinct.argsort(), np.empty(len(distinct), np.int32)
+    rank[order] = np.arange(len(order))
+    return distinct[order], rank.take(found)
 
 
 def _sorted(values: Ints) -> tuple[Ints, Ints]:
