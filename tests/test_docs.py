@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,19 @@ def test_examples(page, tmp_path, monkeypatch):
             example = doctest.DocTestParser().get_doctest(code, scope, page.name, page.name, 0)
             assert runner.run(example, clear_globs=False).failed == 0
             scope = example.globs
+
+
+def test_the_reference_is_current():
+    made = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["page"]()
+    assert made == (ROOT / "docs" / "api.md").read_text("utf-8"), "Run python docs/make_api.py."
+
+
+def test_links_lead_somewhere_and_every_page_has_one():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+    targets = {
+        (page.parent / link).resolve()
+        for page in pages
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    }
+    assert [target for target in targets if not target.exists()] == []
+    assert [page for page in pages[1:] if page.resolve() not in targets] == []
