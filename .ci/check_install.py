@@ -41,7 +41,9 @@ def check(dynaq: Path, folder: Path) -> None:
         for inherited in ("PYTHONPATH", "NUMBA_CACHE_DIR"):
             environment.pop(inherited, None)
         command = [dynaq, *arguments]
-        return subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True)
+        return subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
+        )
 
     def output(process: subprocess.Popen[str]) -> str:
         printed = process.communicate()[0]

@@ -1,8 +1,7 @@
 """Kernels: the entry points from Python into compiled code, with a cache that is never stale."""
 
-import threading
 from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -13,6 +12,7 @@ from numba import config, njit, typeof
 from dynaq.core import parts
 from dynaq.core.blame import is_users
 from dynaq.core.fingerprint import Fingerprint
+from dynaq.core.spread import interruptible
 
 Args = ParamSpec("Args")
 Result = TypeVar("Result")
@@ -61,7 +61,8 @@ class kernel(Generic[Args, Result]):
                 if full_key not in self._compiled:
                     self._compiled[full_key] = self._compile(signature, fingerprint, checked)
 
-        _interruptibly(compile_once)
+        # LLVM's callbacks would swallow a Ctrl-C on the main thread, and must not outlive Python.
+        interruptible(compile_once, daemon=False)
         return self._compiled[full_key]
 
     def _compile(
@@ -72,26 +73,16 @@ class kernel(Generic[Args, Result]):
         # Numba names the cache file after this. One signature to a file also keeps two processes
         # that compile at once from mixing up their entries.
         entry.__qualname__ = f"{function.__name__}_{fingerprint.digest}"
-        on_disk = fingerprint.complete and Path(function.__code__.co_filename).is_file()
-        dispatcher = njit(**parts.OPTIONS, nogil=True, boundscheck=checked, cache=on_disk)(entry)
+        dispatcher = njit(**parts.OPTIONS, nogil=True, boundscheck=checked)(entry)
+        if fingerprint.complete and Path(function.__code__.co_filename).is_file():
+            with suppress(RuntimeError):  # No folder can be written, so it compiles each time.
+                dispatcher.enable_caching()
         compiled: Callable[..., Result] = dispatcher.compile(signature)
         _alive.append(dispatcher)
         return compiled
 
 
 _alive: list[Any] = []  # A compiled function lives only as long as its dispatcher.
-
-
-def _interruptibly(work: Callable[[], None]) -> None:
-    """Do `work` off the main thread, since LLVM's callbacks would swallow a Ctrl-C there."""
-    if threading.current_thread() is not threading.main_thread():
-        return work()
-    threads = ThreadPoolExecutor(1)
-    future = threads.submit(work)
-    threads.shutdown(wait=False)
-    while not wait([future], 0.1).done:
-        pass
-    return future.result()
 
 
 def _types_of(value: Any) -> Any:

@@ -21,27 +21,28 @@ def spread(loop: Callable[..., Result], count: int, work: int, *args: Any) -> li
     """
     if work < 2 * WORK_PER_THREAD:
         return [loop(0, count, *args)]
-    threads = min(_cores(), work // WORK_PER_THREAD)
+    threads = min(cores(), work // WORK_PER_THREAD)
     mine, *theirs = pairwise(count * i // threads for i in range(threads + 1))
     futures = [_pool(os.getpid()).submit(loop, *bounds, *args) for bounds in theirs]
     return [loop(*mine, *args), *(future.result() for future in futures)]
 
 
-def interruptible(call: Callable[[], Result]) -> Result:
+def interruptible(call: Callable[[], Result], *, daemon: bool = True) -> Result:
     """`call()`, run on a thread that Ctrl-C can leave behind."""
     future: Future[Result] = Future()
 
     def run() -> None:
         try:
             future.set_result(call())
-        except Exception as error:
+        except BaseException as error:
             future.set_exception(error)
 
-    Thread(target=run, daemon=True).start()
+    Thread(target=run, daemon=daemon).start()
     return future.result()
 
 
-def _cores() -> int:
+def cores() -> int:
+    """How many cores this process may use. NUMBA_NUM_THREADS lowers it."""
     from numba import config
 
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from dynaq.core.pool import USED, pools_in, with_room
 from dynaq.experiments.budget import WAYS_OUT, longest_episode
 from dynaq.experiments.checkpoints import Recorder
 from dynaq.experiments.result import Result
+from dynaq.problems.sampled import MetStates
 from dynaq.values import EPISODES, STEPS, Context
 
 #: Runs are brief if, in the first few, a call of the compiled loop takes less than this.
@@ -47,8 +49,9 @@ class Runner:
         self._mark_every = budget.mark_every
         self._has_pools = True
         # Where no table is kept, each run numbers its states afresh, whatever ran before it.
-        met = getattr(problem.states, "met", None) if result.keep == "scores" else None
-        self._met_before = None if met is None else len(met)
+        states, self._forget = problem.states, None
+        if isinstance(states, MetStates) and result.keep == "scores":
+            self._forget = partial(states.forget_after, len(states.met))
         self._position: tuple[int, Ints] = 0, np.zeros(3, int)  # Runs finished, and the clock.
         self._began = time.monotonic()
         self._busy, self._calls = 0.0, 0  # Of the compiled loop, in the probed runs.
@@ -83,8 +86,8 @@ class Runner:
             try:
                 learner = self._run(row := runs[finished] - result.first_run, context, loop)
             finally:
-                if self._met_before is not None:
-                    _forget_after(result.problem.states, self._met_before)
+                if self._forget:
+                    self._forget()
             if self.stop[USED]:
                 return finished
             result.record(row, learner, context)
@@ -134,9 +137,3 @@ class Runner:
                     break
         result.total_reward[row] = log.earned[1]
         return learner
-
-
-def _forget_after(states: Any, count: int) -> None:
-    for label in states.met[count:]:
-        del states._numbers[label]
-    del states.met[count:]

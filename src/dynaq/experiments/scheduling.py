@@ -1,6 +1,5 @@
 """Sharing runs out among threads, processes or a cluster."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +9,7 @@ from typing import Any, Protocol
 from dynaq.core.arrays import counters
 from dynaq.core.errors import whole
 from dynaq.core.pool import USED
+from dynaq.core.spread import cores
 from dynaq.experiments.batches import Backlog, Batch, Job, Recipe, make_batch
 from dynaq.experiments.cell import Cell
 from dynaq.experiments.result import Result
@@ -166,9 +166,7 @@ class Scheduler:
 
 def worker_count(workers: Any) -> int:
     """`workers`, checked, or the number of cores that this process may use."""
-    if workers is not None:
-        return whole("workers", workers, 1, 4096)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores() if workers is None else whole("workers", workers, 1, 4096)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from dynaq.core.callbacks import Callback
 from dynaq.core.errors import InputError, number, whole
 from dynaq.core.kernels import kernel
 from dynaq.core.random import streams
+from dynaq.core.spread import cores
 from dynaq.lookahead.budget import MOST_SIMULATIONS, Budget, Pace, Planner, best_action
 from dynaq.lookahead.checker import walk
 from dynaq.lookahead.choice import Choice, Node
@@ -130,7 +131,7 @@ class Search:
         self._legal = subject.acting(root)
         walk(subject, root, CHECKED_STEPS, self._luck.evaluation, repeatable=False)
 
-        workers = _cores() if workers is None else whole("workers", workers, 1, MOST_WORKERS)
+        workers = cores() if workers is None else whole("workers", workers, 1, MOST_WORKERS)
         workers = 1 if subject.holds_gil else workers
         most = (_once and self.settings.simulations) or MOST_SIMULATIONS
         self._share = -(-most // workers)
@@ -285,9 +286,3 @@ def _in_threads(spend: Callable[..., int], jobs: list[Any], paces: list[Pace]) -
             for pace in paces:
                 pace.stopped = True
     return sum(future.result() for future in futures)
-
-
-def _cores() -> int:
-    from joblib import cpu_count
-
-    return int(cpu_count())

@@ -45,6 +45,12 @@ class MetStates(Labels):
     def at(self, position: int) -> Label:
         return self.met[position] if position < len(self.met) else None
 
+    def forget_after(self, count: int) -> None:
+        """Free the numbers of all but the first `count` states."""
+        for label in self.met[count:]:
+            del self._numbers[label]
+        del self.met[count:]
+
     def __len__(self) -> int:
         return self.capacity
 
