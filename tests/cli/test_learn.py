@@ -8,6 +8,13 @@ import pytest
 from matplotlib.image import imread
 
 import dynaq as dq
+from dynaq.agents.settings import AgentSettings
+
+BUILT_IN_AGENTS = [
+    name
+    for name, kind in AgentSettings.registered().items()
+    if kind.__module__.startswith("dynaq.")
+]
 
 
 def test_the_main_job_on_a_changing_maze_file(cli, tmp_path):
@@ -121,3 +128,10 @@ def test_prediction_beside_control_with_checkpoints(cli, tmp_path):
     td, dyna = json.loads(cli(*job, "--checkpoints", 2, "--json")[1])["agents"]
     assert td["checkpoints"][-1] == {"steps": 2000, "value_error": td["value_error"]}
     assert dyna["checkpoints"][-1]["greedy_value"] == dyna["greedy_value"]
+
+
+@pytest.mark.parametrize("agent", sorted(BUILT_IN_AGENTS))
+def test_every_agent_runs_compiled_from_the_command_line(cli, agent):
+    problem = "access-control" if agent == "differential-sarsa" else "dyna-maze"
+    code, printed, _ = cli("learn", problem, "--agent", agent, "--steps", 20, "--runs", 2, "--json")
+    assert (code, json.loads(printed)["agents"][0]["steps"]) == (0, 20)
