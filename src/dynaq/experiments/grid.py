@@ -161,9 +161,13 @@ def _axes(table: Mapping[str, Any], single: tuple[str, ...] = ()) -> dict[str, A
             if not len(value):
                 raise InputError(f"{key} is an empty list, so the grid is empty.")
             axes[key] = value.tolist() if isinstance(value, np.ndarray) else value
-        elif _is_nested(value):
+        elif _has_axes(key, value):
             axes |= {f"{key}.{name}": axis for name, axis in _axes(value).items()}
     return axes
+
+
+def _has_axes(key: str, value: Any) -> bool:
+    return _is_nested(value) or (key == "constants" and isinstance(value, Mapping))
 
 
 def _is_nested(value: Any) -> bool:
@@ -199,7 +203,8 @@ def _choices(values: Iterable[Any]) -> dict[Any, Any]:
 def _filled(table: Mapping[str, Any], chosen: dict[str, Any], path: str = "") -> dict[str, Any]:
     return {
         key: chosen.get(
-            f"{path}{key}", _filled(value, chosen, f"{path}{key}.") if _is_nested(value) else value
+            f"{path}{key}",
+            _filled(value, chosen, f"{path}{key}.") if _has_axes(key, value) else value,
         )
         for key, value in table.items()
     }
