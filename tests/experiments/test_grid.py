@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 
@@ -118,3 +120,21 @@ def test_policies_that_print_alike_stay_apart():
 def test_a_bad_experiment_is_refused(text, message, tmp_path):
     with pytest.raises(dq.InputError, match=message):
         grid_of(text, tmp_path)
+
+
+def test_a_list_varies_a_rules_constants():
+    @dq.part
+    class Damped(NamedTuple):
+        q: dq.ActionValues
+        damping: float = 1.0
+
+        def learn(self, step):
+            self.q.add(step.state, step.action, self.damping * step.reward)
+
+    update = {"name": "rule", "part": Damped, "constants": {"damping": [0.3, 0.6]}}
+    experiment = {"problem": "dyna-maze", "agents": [{"name": "one-step", "update": update}]}
+    candidates = read_grid(experiment, None).candidates
+    assert [dict(each.settings.update.constants) for each in candidates] == [
+        {"damping": 0.3},
+        {"damping": 0.6},
+    ]
