@@ -1,13 +1,100 @@
-# ruff: noqa: F403
-from ._names_adaptive import *
-from ._names_base import *
-from ._names_files import *
-from ._names_lab import *
-from ._names_learners import *
-from ._names_logs import *
-from ._names_planning import *
-from ._names_search import *
-from ._names_solver import *
-from ._names_sweeps import *
+from .agents.adaptive import AdaptiveDyna as AdaptiveDyna
+from .agents.agent import Agent as Agent
+from .agents.dyna import DynaQ as DynaQ
+from .agents.dyna_general import Dyna as Dyna
+from .agents.dyna_general import PrioritizedSweeping as PrioritizedSweeping
+from .agents.dyna_plus import DynaQActingBonus as DynaQActingBonus
+from .agents.dyna_plus import DynaQPlus as DynaQPlus
+from .agents.monte_carlo import IncrementalMean as IncrementalMean
+from .agents.monte_carlo import MonteCarloControl as MonteCarloControl
+from .agents.monte_carlo import MonteCarloES as MonteCarloES
+from .agents.monte_carlo import MonteCarloPrediction as MonteCarloPrediction
+from .agents.monte_carlo import OffPolicyMonteCarloControl as OffPolicyMonteCarloControl
+from .agents.monte_carlo import OffPolicyMonteCarloPrediction as OffPolicyMonteCarloPrediction
+from .agents.n_step import NStepSarsa as NStepSarsa
+from .agents.n_step import NStepTD as NStepTD
+from .agents.n_step import TreeBackup as TreeBackup
+from .agents.one_step import DoubleQLearning as DoubleQLearning
+from .agents.one_step import ExpectedSarsa as ExpectedSarsa
+from .agents.one_step import OneStep as OneStep
+from .agents.one_step import QLearning as QLearning
+from .agents.optimists import MBIEEB as MBIEEB
+from .agents.optimists import RMax as RMax
+from .agents.prediction import TD as TD
+from .agents.psrl import PSRL as PSRL
+from .agents.sarsa import DifferentialSarsa as DifferentialSarsa
+from .agents.sarsa import Sarsa as Sarsa
+from .agents.searchers import MCTS as MCTS
+from .agents.searchers import CrossEntropy as CrossEntropy
+from .agents.searchers import Rollout as Rollout
+from .agents.traces import QLambda as QLambda
+from .agents.traces import SarsaLambda as SarsaLambda
+from .agents.traces import TDLambda as TDLambda
+from .core.errors import InputError as InputError
+from .core.parts import compilable as compilable
+from .core.parts import part as part
+from .experiments.checkpoints import Checkpoints as Checkpoints
+from .experiments.comparison import Comparison as Comparison
+from .experiments.learning import learn as learn
+from .experiments.regret import learning_regret as learning_regret
+from .experiments.result import Result as Result
+from .experiments.statistics import interquartile_mean as interquartile_mean
+from .experiments.statistics import mean_interval as mean_interval
+from .experiments.statistics import paired_difference as paired_difference
+from .experiments.statistics import probability_of_improvement as probability_of_improvement
+from .experiments.sweep_result import Sweep as Sweep
+from .experiments.sweeping import sweep as sweep
+from .lab.replay import Replay as Replay
+from .lab.replay import replay as replay
+from .lookahead.checker import check_simulator as check_simulator
+from .lookahead.choice import Choice as Choice
+from .lookahead.live import Search as Search
+from .lookahead.live import search as search
+from .lookahead.simulator_problem import SimulatorProblem as SimulatorProblem
+from .mdp.mdp import MDP as MDP
+from .mdp.mdp import ChangingMDP as ChangingMDP
+from .mdp.policy import Policy as Policy
+from .mdp.problem import Transition as Transition
+from .offline.advice import Advice as Advice
+from .offline.advice import fit as fit
+from .offline.log import Log as Log
+from .offline.reading import read_log as read_log
+from .offline.recording import record as record
+from .planning.controls import RTDP as RTDP
+from .planning.controls import Prioritized as Prioritized
+from .planning.controls import RandomPairs as RandomPairs
+from .planning.controls import Trajectories as Trajectories
+from .planning.controls import UniformSweeps as UniformSweeps
+from .planning.expectation import ExpectationModel as ExpectationModel
+from .planning.models import DistributionModel as DistributionModel
+from .planning.models import SampleModel as SampleModel
+from .planning.plan import plan as plan
+from .planning.result import Plan as Plan
+from .plots.curves import plot_curves as plot_curves
+from .plots.maze_map import plot_maze as plot_maze
+from .policies import EpsilonGreedy as EpsilonGreedy
+from .policies import Greedy as Greedy
+from .policies import Softmax as Softmax
+from .problems.environment import Environment as Environment
+from .problems.game import Game as Game
+from .problems.gymnasium_env import ProblemEnv as ProblemEnv
+from .problems.loading import load as load
+from .problems.maze import maze as maze
+from .schedules import Exponential as Exponential
+from .schedules import Harmonic as Harmonic
+from .schedules import Linear as Linear
+from .schedules import PerVisit as PerVisit
+from .schedules import Rate as Rate
+from .solvers import Evaluation as Evaluation
+from .solvers import Solution as Solution
+from .solvers import evaluate as evaluate
+from .solvers import solve as solve
+from .solvers.analysis import episode_length as episode_length
+from .solvers.analysis import expected_visits as expected_visits
+from .solvers.analysis import reachable_states as reachable_states
+from .solvers.analysis import regret as regret
+from .updates.rules import Rule as Rule
+from .values import ActionValues as ActionValues
+from .values import StateValues as StateValues
 
 __version__: str

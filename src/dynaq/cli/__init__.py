@@ -4,7 +4,6 @@ import atexit
 import gc
 import importlib
 import os
-import pkgutil
 import signal
 import sys
 import threading
@@ -13,6 +12,8 @@ import typer
 
 from dynaq.core.errors import InputError
 
+COMMANDS = "learn", "solve", "plan", "search", "fit", "sweep", "figure", "lab", "list"
+
 app = typer.Typer(
     help="Tabular reinforcement learning and planning.",
     no_args_is_help=True,
@@ -20,9 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _module in pkgutil.iter_modules(__path__):
-    if command := getattr(importlib.import_module(f"{__name__}.{_module.name}"), "command", None):
-        app.command(_module.name)(command)
+for _name in COMMANDS:
+    app.command(_name)(importlib.import_module(f"{__name__}.{_name}").command)
 
 BAD_INPUT, INTERRUPTED = 2, 130
 GRACE_SECONDS = 0.8

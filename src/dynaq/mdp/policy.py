@@ -59,11 +59,6 @@ def reported_values(table: Floats, legal: Bools, terminal: Bools) -> Floats:
     return np.where(legal, table, np.where(terminal, 0.0, -np.inf)[:, None])
 
 
-def greedy_policy(problem: Problem, q: Floats) -> Policy:
-    """The first best action of each state under reported values."""
-    return Policy(problem, np.where(problem.terminal, NO_ACTION, q.argmax(axis=1)))
-
-
 def taken_pairs(mdp: MDP, policy: Any) -> tuple[Ints, Floats | None]:
     """The pairs that `policy` may take, and their chances unless it is a deterministic Policy."""
     if isinstance(policy, Policy) and (policy.states, policy.actions) == (mdp.states, mdp.actions):

@@ -1,7 +1,5 @@
 """The built-in problems by name. Listing them imports nothing heavy."""
 
-import importlib
-from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -17,12 +15,35 @@ CATALOG = {
         "dyna_mazes:blocking_maze", "The gap moves after 1000 steps (Figure 8.4)"
     ),
     "shortcut-maze": Entry("dyna_mazes:shortcut_maze", "A gap opens after 3000 steps (Figure 8.5)"),
+    "shifting-maze": Entry(
+        "changing_mazes:shifting_maze",
+        "A generated maze whose walls open and close at random times",
+    ),
+    "moving-goal": Entry("changing_mazes:moving_goal", "A generated maze whose goal moves"),
+    "gridworld": Entry("gridworlds:gridworld", "The 5 x 5 grid with two jumps (Figure 3.2)"),
+    "small-gridworld": Entry("gridworlds:small_gridworld", "Reach either corner (Figure 4.1)"),
+    "windy": Entry("gridworlds:windy", "A grid with a crosswind (Example 6.5)"),
+    "cliff": Entry("gridworlds:cliff", "A walk along a cliff (Example 6.6)"),
+    "car-rental": Entry("operations:car_rental", "Move cars between two lots (Example 4.2)"),
+    "gambler": Entry("gambling:gambler", "Stake on coin flips to reach 100 (Example 4.3)"),
+    "blackjack": Entry("gambling:blackjack", "Hit or stick, with an infinite deck (Example 5.1)"),
+    "racetrack": Entry("racetrack:racetrack", "Drive round a turn (Exercise 5.12, Example 8.6)"),
+    "random-walk": Entry("chains:random_walk", "A chain for prediction (Examples 6.2 and 7.1)"),
+    "maximization-bias": Entry(
+        "chains:maximization_bias", "Noise that looks like gain (Figure 6.5)"
+    ),
+    "branching": Entry("random_tasks:branching_task", "A random episodic task (Figure 8.8)"),
+    "access-control": Entry(
+        "operations:access_control", "Admit customers to servers (Example 10.2)"
+    ),
+    "forest": Entry("chains:forest", "Cut a forest, or wait and risk fire"),
+    "inventory": Entry("operations:inventory", "Order stock against random demand"),
+    "river-swim": Entry("chains:river_swim", "A far reward upstream, which needs exploration"),
+    "garnet": Entry("random_tasks:garnet", "A random MDP of any size"),
+    "tic-tac-toe": Entry("tic_tac_toe:tic_tac_toe", "A game for two; opponent= makes it an MDP", 2),
+    "connect-four": Entry("connect_four:connect_four", "A game for two on 7 columns and 6 rows", 2),
+    "backgammon": Entry("backgammon:backgammon", "A game for two, with no doubling cube", 2),
 }
-
-
-for _path in sorted(Path(__file__).parent.glob("catalog_*.py")):
-    _entries = importlib.import_module(f"dynaq.problems.{_path.stem}").ENTRIES
-    CATALOG |= {name: Entry(*entry) for name, entry in _entries.items()}
 
 
 def gymnasium_id(name: str) -> str:

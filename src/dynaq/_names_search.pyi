@@ -1,9 +1,0 @@
-from .agents.searchers import MCTS as MCTS
-from .agents.searchers import CrossEntropy as CrossEntropy
-from .agents.searchers import Rollout as Rollout
-from .lookahead.checker import check_simulator as check_simulator
-from .lookahead.choice import Choice as Choice
-from .lookahead.live import Search as Search
-from .lookahead.live import search as search
-from .lookahead.simulator_problem import SimulatorProblem as SimulatorProblem
-from .problems.game import Game as Game
