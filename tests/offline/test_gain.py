@@ -1,7 +1,8 @@
 """The interval covers the true gain, and the verdict seldom errs."""
 
+import dataclasses
+
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import random_mdp
 
@@ -64,11 +65,16 @@ def test_large_chains_are_solved_as_exactly_as_small_ones(monkeypatch):
 
 @pytest.mark.parametrize("noise", [0, 0.5], ids=["two rewards", "noisy rewards"])
 def test_actions_that_happened_to_miss_a_rare_loss_are_seldom_called_better(noise):
-    def verdict(seed, size=20_000):
-        rng = np.random.default_rng(seed)
-        action = rng.choice(11, size, p=[0.9, *[0.01] * 10])
-        reward = 1 - 500 * (rng.random(size) < 0.002) + noise * rng.normal(size=size)
-        log = {"state": rng.integers(2, size=size), "action": action, "reward": reward}
-        return dq.fit(pd.DataFrame(log).assign(next_state=2, done=True), 1).verdict
+    rows = [
+        (state, action, state + 1, chance, reward)
+        for state, action in np.ndindex(6, 4)
+        for chance, reward in ((0.999, 1), (0.001, -999))
+    ]
+    world = dq.MDP.from_outcomes(rows, gamma=1, start=0, terminal=[6])
 
-    assert sum(verdict(seed) == "better" for seed in range(40)) <= 2
+    def verdict(seed):
+        log = dq.record(world, lambda state: 0, epsilon=0.1, episodes=10_000, seed=seed)
+        jitter = noise * np.random.default_rng(seed).normal(size=len(log))
+        return dq.fit(dataclasses.replace(log, reward=log.reward + jitter), 1).verdict
+
+    assert sum(verdict(seed) == "better" for seed in range(20)) <= 1
