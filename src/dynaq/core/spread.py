@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
 from threading import Thread
@@ -38,6 +38,8 @@ def interruptible(call: Callable[[], Result], *, daemon: bool = True) -> Result:
             future.set_exception(error)
 
     Thread(target=run, daemon=daemon).start()
+    while not wait([future], 0.1).done:  # On Windows, an endless wait would not hear Ctrl-C.
+        pass
     return future.result()
 
 

@@ -190,6 +190,6 @@ class Result:
     def __repr__(self) -> str:
         return (
             f"<Result of {self.settings} on {self.problem.name}, gamma {self.problem.gamma:g}: "
-            f"{self.runs:,} runs of {self.budget.size:,} {self.budget.unit}, "
+            f"{self.runs:,} run{'s' * (self.runs > 1)} of {self.budget.size:,} {self.budget.unit}, "
             f"mean total reward {self.total_reward.mean():,.6g}>"
         )
