@@ -113,9 +113,9 @@ def test_a_log_may_give_the_chance_of_each_action(read):
 
 
 def test_labels_that_look_alike_are_pointed_out(read):
-    text = str(dq.fit(read("s,a,r,sp 1.0,go,1,1 1.5,Go,1,1.5"), 0.9))
+    text = str(dq.fit(read("s,a,r,sp 1.0,go,1,1 1.5,Go.,1,1.5"), 0.9))
     assert "'1.0' and '1' count as different states" in text
-    assert "'go' and 'Go' count as different actions" in text
+    assert "'go' and 'Go.' count as different actions" in text
 
 
 def test_dead_ends_may_be_declared_terminal_beside_other_states(read):

@@ -1,6 +1,7 @@
 """What a fit found, as plain data and in words. The command and the report both show this."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -92,10 +93,11 @@ def _notes(advice: "Advice") -> Iterable[str]:
 
 
 def _look_alikes(labels: Iterable[Any]) -> tuple[str, str] | None:
-    """Two labels that differ only in case, or in how they write a number."""
+    """Two labels that differ only in case, width, a full stop, or how they write a number."""
     first: dict[Any, str] = {}
     for label in (label for label in labels if isinstance(label, str)):
-        key = Decimal(label) if _NUMBER.fullmatch(label) else label.casefold()
+        text = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        key = Decimal(label) if _NUMBER.fullmatch(label) else text
         if first.setdefault(key, label) != label:
             return first[key], label
     return None
