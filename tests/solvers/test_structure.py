@@ -80,6 +80,6 @@ def test_threads_do_not_change_the_answer(monkeypatch):
     P, R, *_ = scattered(0.9, False)
     alone = dq.solve(dq.MDP.from_arrays(P, R, gamma=0.9))
     monkeypatch.setattr(spread, "WORK_PER_THREAD", 100)
-    monkeypatch.setattr(spread, "_cores", lambda: 3)
+    monkeypatch.setattr(spread, "cores", lambda: 3)
     together = dq.solve(dq.MDP.from_arrays(P, R, gamma=0.9))
     assert together.values.tolist() == alone.values.tolist()
