@@ -94,5 +94,6 @@ def measures():
                 f"Dyna-Q on that maze, workers={workers}", peak, "GB", at_most=1, details=details
             )
     job = "learn", "dyna-maze", "--agent", "q-learning", "--runs", 2, "--steps"
+    command(*job, 1)  # Compiling takes memory of its own.
     growth = command(*job, 10**8)[1] / command(*job, 10**4)[1]
     yield Row("Peak memory at 100M steps", growth, "times that at 10,000", at_most=1.1)

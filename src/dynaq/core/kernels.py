@@ -12,6 +12,7 @@ from numba import config, njit, typeof
 from dynaq.core import parts
 from dynaq.core.blame import is_users
 from dynaq.core.fingerprint import Fingerprint
+from dynaq.core.shortcuts import LeanCache
 from dynaq.core.spread import interruptible
 
 Args = ParamSpec("Args")
@@ -20,7 +21,7 @@ Result = TypeVar("Result")
 # These modules shape compiled code without being called from it.
 _COMPILER_SOURCE = tuple(
     Path(__file__).with_stem(name).read_bytes()
-    for name in ("parts", "kernels", "blame", "callbacks", "intrinsics")
+    for name in ("parts", "kernels", "blame", "callbacks", "intrinsics", "shortcuts")
 )
 
 
@@ -76,7 +77,7 @@ class kernel(Generic[Args, Result]):
         dispatcher = njit(**parts.OPTIONS, nogil=True, boundscheck=checked)(entry)
         if fingerprint.complete and Path(function.__code__.co_filename).is_file():
             with suppress(RuntimeError):  # No folder can be written, so it compiles each time.
-                dispatcher.enable_caching()
+                dispatcher._cache = LeanCache(entry)
         compiled: Callable[..., Result] = dispatcher.compile(signature)
         _alive.append(dispatcher)
         return compiled

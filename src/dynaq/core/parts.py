@@ -21,6 +21,7 @@ from numba.extending import lower_builtin
 
 from dynaq.core import blame
 from dynaq.core.errors import InputError
+from dynaq.core.shortcuts import InlinedPipeline
 
 Class = TypeVar("Class", bound=type)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -71,7 +72,12 @@ def compiling(*, checked: bool, afresh: bool) -> Iterator[None]:
 def _dispatcher(function: Callable[..., Any]) -> Any:
     key = function, _checking
     if key not in _dispatchers:
-        options = {"forceinline": True, "no_cpython_wrapper": True, "boundscheck": _checking}
+        options: dict[str, Any] = {
+            "forceinline": True,
+            "no_cpython_wrapper": True,
+            "boundscheck": _checking,
+        }
+        options["pipeline_class"] = InlinedPipeline
         if blame.is_users(function):
             function, options = _rehomed(function), options | blame.OPTIONS
         _dispatchers[key] = njit(**OPTIONS | options)(function)
