@@ -67,9 +67,13 @@ def _solved(moves: Any, constant: Floats, guess: Floats | None) -> Floats:
     if size > MOST_FACTORED:
         system = linalg.LinearOperator((size, size), lambda x: x - moves @ x, dtype=float)
         guess = None if guess is None else guess / scale
-        found, failed = linalg.gmres(system, constant / scale, guess, rtol=1e-9, maxiter=15)
-        if not failed:
-            return found * scale
+        target = constant / scale
+        # BiCGSTAB is the quicker, but it can break down, and its own residual can drift.
+        for method, most in ((linalg.bicgstab, 50), (linalg.gmres, 15)):
+            with np.errstate(all="ignore"):
+                found, _ = method(system, target, guess, rtol=1e-9, maxiter=most)
+                if np.linalg.norm(system @ found - target) <= 2e-9 * np.linalg.norm(target):
+                    return found * scale
     # A chain that mixes too slowly for iteration is local, so its factors stay sparse.
     return linalg.splu((sparse.eye_array(size) - moves).tocsc()).solve(constant)
 
