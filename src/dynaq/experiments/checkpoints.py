@@ -1,6 +1,5 @@
 """How good an agent's values and policy are, at points along each run."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -9,28 +8,25 @@ from numpy.typing import NDArray
 
 from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Floats, Ints, require_memory
-from dynaq.core.errors import InputError, whole
+from dynaq.core.errors import InputError
+from dynaq.core.times import checkpoint_times
 from dynaq.experiments.budget import Budget
 from dynaq.experiments.cell import Cell
 from dynaq.mdp.greedy import greedy_choices
 from dynaq.mdp.policy import reported_values
 
-MOST_CHECKPOINTS = 1_000_000
 #: Copies of small tables are scored together, since NumPy's cost there is per call.
 BATCH_CELLS = 2**17
 
 
-def checkpoint_times(checkpoints: Any, budget: Budget) -> Ints | None:
-    """A list as it is, in order, and a count as even steps up to the end of the budget."""
+def run_checkpoints(checkpoints: Any, budget: Budget) -> Ints | None:
+    """The times to score a run at, or None if it is not scored."""
     if checkpoints is None:
         return None
-    if isinstance(checkpoints, Iterable) and not isinstance(checkpoints, str):
-        name = f"A checkpoint, in {budget.unit},"
-        if times := {whole(name, time, 0, budget.size) for time in checkpoints}:
-            return np.array(sorted(times))
+    times = checkpoint_times(checkpoints, budget.size, f"A checkpoint, in {budget.unit},")
+    if not len(times):
         raise InputError("checkpoints is an empty list. Give a count, or the times to score at.")
-    count = whole("checkpoints", checkpoints, 1, min(budget.size, MOST_CHECKPOINTS))
-    return np.array([budget.size * each // count for each in range(1, count + 1)])
+    return times
 
 
 class Checkpoints:

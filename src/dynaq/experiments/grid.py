@@ -17,7 +17,7 @@ from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError, nearest, unknown, whole
 from dynaq.core.settings import Settings, parse_value
 from dynaq.experiments.budget import Budget, budget_for
-from dynaq.experiments.checkpoints import checkpoint_times
+from dynaq.experiments.checkpoints import run_checkpoints
 from dynaq.experiments.columns import CURVE_POINTS
 from dynaq.experiments.metrics import METRICS
 from dynaq.experiments.scoring import Scorer
@@ -106,7 +106,7 @@ def read_grid(experiment: Mapping[str, Any], folder: Path | None) -> Grid:
     ):
         count = min(10, setup.budget.size) if needed and checkpoints is None else checkpoints
         with _within(f"problem {label}"):
-            times = checkpoint_times(count, setup.budget)
+            times = run_checkpoints(count, setup.budget)
         setups[position] = setup._replace(label=label, checkpoints=times)
     return Grid(setups, candidates, runs, seed, metric)
 

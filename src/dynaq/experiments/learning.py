@@ -8,7 +8,7 @@ from dynaq.core.errors import InputError, number, whole
 from dynaq.experiments.batches import Batch, Recipe
 from dynaq.experiments.budget import budget_for
 from dynaq.experiments.cell import Cell
-from dynaq.experiments.checkpoints import checkpoint_times
+from dynaq.experiments.checkpoints import run_checkpoints
 from dynaq.experiments.result import Result
 from dynaq.experiments.scheduling import Scheduler, ticking, worker_count
 from dynaq.experiments.scoring import Scorer
@@ -69,7 +69,7 @@ def learn(
         until_value = number("until_value", until_value)
         if checkpoints is None:
             raise InputError("until_value is tested at checkpoints, so give those as well.")
-    times = checkpoint_times(checkpoints, budget)
+    times = run_checkpoints(checkpoints, budget)
     cell = Cell(Scorer(problem), settings, budget, seed, times, until_value)
     recipe = Recipe("q" if keep_q else "policy", Result.rows)
     result = Result(cell, range(runs), recipe.keep)

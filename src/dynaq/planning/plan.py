@@ -11,6 +11,7 @@ from dynaq.core.errors import InputError, whole
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import part
 from dynaq.core.random import Random, streams
+from dynaq.core.times import checkpoint_times
 from dynaq.given_policy import build_policy, policy_chances
 from dynaq.mdp.problem import Problem
 from dynaq.models.true_model import true_model
@@ -22,7 +23,6 @@ from dynaq.planning.models import SampleModel
 from dynaq.planning.plan_settings import (
     PlanSettings,
     check_budget,
-    checkpoint_times,
     settled_settings,
 )
 from dynaq.planning.priorities import measure_all

@@ -1,12 +1,9 @@
 """Checking the arguments of `dq.plan`, and settling their defaults."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from dynaq.core.arrays import Ints, require_memory
-from dynaq.core.errors import InputError, number, whole
+from dynaq.core.arrays import require_memory
+from dynaq.core.errors import InputError, number
 from dynaq.given_policy import resolved_policy
 from dynaq.mdp.mdp import MDP
 from dynaq.mdp.problem import Problem
@@ -104,15 +101,3 @@ def check_budget(source: Any, settings: PlanSettings, updates: Any, episodes: An
         )
     if episodes:
         require_memory(8 * episodes, f"{episodes:,} episodes", "Give a budget in updates.")
-
-
-def checkpoint_times(checkpoints: Any, updates: int | None) -> Ints:
-    if checkpoints is None:
-        return np.zeros(0, int)
-    if isinstance(checkpoints, Iterable) and not isinstance(checkpoints, str):
-        most = 2**62 if updates is None else updates
-        return np.array(sorted({whole("A checkpoint", at, 0, most) for at in checkpoints}), int)
-    if updates is None:
-        raise InputError("A count of checkpoints divides a budget in updates. Give one, or a list.")
-    count = whole("checkpoints", checkpoints, 1, min(max(updates, 1), 1_000_000))
-    return np.array([updates * each // count for each in range(1, count + 1)])
