@@ -43,6 +43,8 @@ def plot_curves(results: Results) -> Figure:
     for axes in panels:
         mark_changes(axes, problem, first.budget)
     lines = panels[0].get_lines()[: len(named)]
+    for axes in panels:
+        axes.locator_params(axis="x", nbins=5)  # Six-digit steps would run together.
     panels[0].legend(lines, map(plain, named), frameon=False)
     return figure
 
