@@ -21,7 +21,7 @@ FASTEST = Path(__file__).with_name("solving_peers.json")
 
 
 def solved(P, R, gamma, tol=1e-6):
-    return dq.solve(dq.MDP.from_arrays(P, R, gamma=gamma), tol)
+    return dq.solve(dq.MDP.from_arrays(P, R, gamma=gamma), tol=tol)
 
 
 def timed(job, problem, patience=1.0):

@@ -84,7 +84,7 @@ def test_discounted(seed, gamma, tol):
     mdp = awkward_mdp(seed, gamma)
     best = np.max([discounted(*chain, gamma) for chain in chains(mdp)], axis=0)
     for method in METHODS:
-        solution = dq.solve(mdp, tol, method=method)
+        solution = dq.solve(mdp, tol=tol, method=method)
         assert_contract(solution, best, discounted(*chain_of(mdp, solution.policy), gamma), tol)
 
 
@@ -101,7 +101,7 @@ def test_total(seed, tol):
     best = np.max(totals, axis=0)
     warm = np.random.default_rng(seed).normal(0, 5, len(best))
     for method, initial in product(METHODS, [None, warm]):
-        solution = dq.solve(mdp, tol, method=method, initial=initial)
+        solution = dq.solve(mdp, tol=tol, method=method, initial=initial)
         assert_contract(solution, best, total(*chain_of(mdp, solution.policy)), tol)
 
 
@@ -145,7 +145,7 @@ def test_a_stopped_method_reports_a_true_bound(seed, gamma, method, rounds):
     q = np.zeros(mdp.shape)
     for _ in range(3000):
         q = R + gamma * P @ q.max(axis=1)
-    solution = dq.solve(mdp, 1e-9, method=method, max_iterations=rounds)
+    solution = dq.solve(mdp, tol=1e-9, method=method, max_iterations=rounds)
     assert solution.iterations <= rounds
     assert abs(solution.values - q.max(axis=1)).max() <= solution.error_bound + 1e-12
     assert solution.converged == (solution.error_bound <= 1e-9) or solution.iterations == rounds

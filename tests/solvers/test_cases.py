@@ -28,7 +28,7 @@ def test_values_are_not_off_by_a_constant(method):
 
 
 def test_one_sweep_is_marked_and_bounded():
-    solution = dq.solve(SWAPPING, 1e-9, method="value-iteration", max_iterations=1)
+    solution = dq.solve(SWAPPING, tol=1e-9, method="value-iteration", max_iterations=1)
     assert (solution.iterations, solution.converged) == (1, False)
     assert solution.values.tolist() == [0, 2]
     assert 130 / 11 - 2 <= solution.error_bound < 20
@@ -157,7 +157,7 @@ def test_each_policy_in_the_history_earns_its_values():
 @pytest.mark.parametrize("gamma", [0.9, 1])
 def test_a_warm_start_saves_the_work(gamma):
     mdp = random_mdp(1, gamma=gamma)
-    cold = dq.solve(mdp, 1e-10)
+    cold = dq.solve(mdp, tol=1e-10)
     for initial in (
         cold,
         cold.values,

@@ -16,23 +16,27 @@ from dynaq.solvers.solving import as_mdp, chain_of, evaluate, solve
 from dynaq.solvers.total import solve_total
 
 
-def regret(mdp: Any, policy: Any, tol: float = 1e-6, **options: Any) -> float:
+def regret(
+    problem: Any, policy: Any, *, gamma: float | None = None, tol: float = 1e-6, **options: Any
+) -> float:
     """How much less `policy` earns from the start than the best one. Options are as in `solve`."""
-    mdp = as_mdp(mdp)
-    earned = evaluate(mdp, policy, tol / 2, **options)
+    mdp = as_mdp(problem, gamma)
+    earned = evaluate(mdp, policy, tol=tol / 2, **options)
     options["horizon"] = earned.horizon
-    best = solve(mdp, tol / 2, **options).start_value
+    best = solve(mdp, tol=tol / 2, **options).start_value
     return best - earned.start_value if best > earned.start_value else 0.0
 
 
-def expected_visits(mdp: Any, policy: Any, *, discounted: bool = False) -> Floats:
+def expected_visits(
+    problem: Any, policy: Any, *, gamma: float | None = None, discounted: bool = False
+) -> Floats:
     """By state, the mean number of steps that an episode takes from it, which may be infinite.
 
     With `discounted`, step t counts as gamma to the power t.
     """
     from scipy import sparse
 
-    mdp = as_mdp(mdp)
+    mdp = as_mdp(problem, gamma)
     chain, gamma = chain_of(mdp, policy), mdp.gamma if discounted else 1.0
     visited = _reached(mdp, chain) & ~chain.ended
     endless = visited & recurrent_classes(chain)[1] & (gamma == 1)
@@ -44,18 +48,22 @@ def expected_visits(mdp: Any, policy: Any, *, discounted: bool = False) -> Float
     return visits[:-1]
 
 
-def episode_length(mdp: Any, policy: Any, tol: float = 1e-6) -> float:
+def episode_length(
+    problem: Any, policy: Any, *, gamma: float | None = None, tol: float = 1e-6
+) -> float:
     """The mean number of steps from the start to the end; infinite if an episode may never end."""
-    mdp = as_mdp(mdp)
+    mdp = as_mdp(problem, gamma)
     chain = chain_of(mdp, policy)
     counting = with_rewards(chain, np.full(len(chain.reward), -1.0))
     steps = -solve_total(counting, mdp.states, Task(automatic, tol)).values[:-1]
     return float((mdp.start[mdp.start > 0] * steps[mdp.start > 0]).sum())
 
 
-def reachable_states(mdp: Any, policy: Any = None) -> list[Label]:
+def reachable_states(
+    problem: Any, policy: Any = None, *, gamma: float | None = None
+) -> list[Label]:
     """The states that an episode can enter, under `policy` or under any way of acting."""
-    mdp = as_mdp(mdp)
+    mdp = as_mdp(problem, gamma)
     dynamics = mdp.forms.dynamics if policy is None else chain_of(mdp, policy)
     return list(map(mdp.states.at, np.flatnonzero(_reached(mdp, dynamics)[:-1]).tolist()))
 

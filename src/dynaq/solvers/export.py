@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def solution_rows(solution: "Solution") -> Iterator[dict[str, Any]]:
     """A row for each state and, with a horizon, for each step. A terminal state has no action."""
-    mdp, policy = solution.mdp, solution.policy
+    mdp, policy = solution.problem, solution.policy
     actions = list(mdp.actions)
     for step in range(solution.horizon or 1):
         numbers = {"value": solution.values}
@@ -42,7 +42,7 @@ def solution_rows(solution: "Solution") -> Iterator[dict[str, Any]]:
 
 
 def write_solution(solution: "Solution", path: PathLike) -> None:
-    about = {"gamma": solution.mdp.gamma, "error_bound": solution.error_bound}
+    about = {"gamma": solution.problem.gamma, "error_bound": solution.error_bound}
 
     def cells(row: dict[str, Any]) -> list[Any]:
         row["best_actions"] = " | ".join(map(label_text, row["best_actions"]))

@@ -42,7 +42,7 @@ class Evaluation:
         Each round of a method that was chosen by name.
     """
 
-    mdp: MDP
+    problem: MDP
     values: Floats
     error_bound: float
     converged: bool
@@ -54,9 +54,13 @@ class Evaluation:
     _by_step: Floats | None
 
     @property
+    def mdp(self) -> MDP:
+        return self.problem
+
+    @property
     def start_value(self) -> float:
-        starts = self.mdp.start > 0
-        return float((self.mdp.start[starts] * self.values[starts]).sum())
+        starts = self.problem.start > 0
+        return float((self.problem.start[starts] * self.values[starts]).sum())
 
     @property
     def horizon(self) -> int | None:
@@ -81,7 +85,7 @@ class Evaluation:
         """The value of `state`; with a horizon, once `step` steps have been taken."""
         step = whole("step", step, 0, self.horizon or 2**62)
         values = self.values if self._by_step is None else self._by_step[step]
-        return float(values[self.mdp.states.position(state, "state")])
+        return float(values[self.problem.states.position(state, "state")])
 
     @cached_property
     def q(self) -> Floats:
@@ -89,7 +93,7 @@ class Evaluation:
 
         With a horizon these are for the first step; for the average criterion, relative to `bias`.
         """
-        mdp = self.mdp
+        mdp = self.problem
         require_memory(8 * mdp.shape[0] * mdp.shape[1], "The action values", "Use q_value.")
         q = np.full(mdp.shape, -np.inf)
         q[mdp.terminal] = 0
@@ -98,7 +102,7 @@ class Evaluation:
 
     def q_value(self, state: Label, action: Label, step: int = 0) -> float:
         """The value of taking `action` in `state`, and following the policy afterwards."""
-        return float(self._pair_values(self._step(step))[self.mdp.pair(state, action)])
+        return float(self._pair_values(self._step(step))[self.problem.pair(state, action)])
 
     def _step(self, step: int) -> int:
         """A step at which an action is taken. With no horizon, all are like the first."""
@@ -106,7 +110,7 @@ class Evaluation:
 
     @cached_property
     def _pair_values(self) -> Callable[[int], Floats]:
-        dynamics, gamma = self.mdp.forms.dynamics, self.mdp.gamma
+        dynamics, gamma = self.problem.forms.dynamics, self.problem.gamma
         values, bias, by_step = self.values, self._bias, self._by_step
 
         @lru_cache(maxsize=1)
@@ -129,7 +133,8 @@ class Evaluation:
     def __repr__(self) -> str:
         criterion = f"horizon {self.horizon}" if self.horizon else self.criterion
         return (
-            f"<{type(self).__name__} of {self.mdp.name}, {criterion}, gamma {self.mdp.gamma:g}: "
+            f"<{type(self).__name__} of {self.problem.name}, {criterion}, "
+            f"gamma {self.problem.gamma:g}: "
             f"start value {self.start_value:.6g} ± {self.error_bound:.1g}"
             f"{'' if self.converged else ', not converged'}>"
         )
@@ -143,7 +148,7 @@ class Solution(Evaluation):
 
     def action(self, state: Label, step: int = 0) -> Label:
         """The action to take in `state`, or None if it is terminal."""
-        self.mdp.states.position(state, "state")
+        self.problem.states.position(state, "state")
         policy = self.policy
         return (policy.at(step) if isinstance(policy, PolicyByStep) else policy).get(state)
 
@@ -153,8 +158,8 @@ class Solution(Evaluation):
         With gamma 1, a free loop can tie with progress, and taking it always would earn nothing.
         `action` never does that.
         """
-        best = self.best_pairs(step)[self.mdp.pairs_of(state)]
-        return list(compress(self.mdp.actions_in(state), best))
+        best = self.best_pairs(step)[self.problem.pairs_of(state)]
+        return list(compress(self.problem.actions_in(state), best))
 
     def best_pairs(self, step: int = 0) -> Bools:
         """`best_actions` for all states at once, as a flag for each pair of the MDP's table."""
@@ -169,15 +174,15 @@ class Solution(Evaluation):
         return lru_cache(maxsize=1)(self._find_best_pairs)
 
     def _find_best_pairs(self, step: int) -> Bools:
-        dynamics, scores, policy = self.mdp.forms.dynamics, self._pair_values(step), self.policy
+        dynamics, scores, policy = self.problem.forms.dynamics, self._pair_values(step), self.policy
         if self._bias is not None:  # The gain comes first.
             scores = np.where(self._near_best(_ahead(dynamics, self.values)), scores, -np.inf)
         choices = (policy.at(step) if isinstance(policy, PolicyByStep) else policy).choices
-        chosen = choices.repeat(dynamics.pair_counts) == self.mdp.forms.action
+        chosen = choices.repeat(dynamics.pair_counts) == self.problem.forms.action
         return frozen(self._near_best(scores) | chosen)
 
     def _near_best(self, scores: Floats) -> Bools:
-        dynamics, acting = self.mdp.forms.dynamics, ~self.mdp.terminal
+        dynamics, acting = self.problem.forms.dynamics, ~self.problem.terminal
         best = np.maximum.reduceat(scores, dynamics.first_pair[:-1][acting])
         best -= 2 * self.error_bound + 4 * dynamics.rounding * abs(best)
         return scores >= best.repeat(dynamics.pair_counts[acting])

@@ -38,11 +38,11 @@ CRITERIA = {
 HISTORY_BYTES = 2**27
 
 
-def as_mdp(problem: Any) -> MDP:
+def as_mdp(problem: Any, gamma: float | None = None) -> MDP:
     """The one table of anything that `load` takes, or the reason that it has none."""
-    if isinstance(problem, MDP):
+    if isinstance(problem, MDP) and gamma is None:
         return problem
-    problem = load(problem)
+    problem = load(problem, gamma)
     if isinstance(problem, ChangingMDP):
         raise InputError(f"{problem.name} changes over time. Solve its .at(steps) or its .final.")
     if not isinstance(problem, MDP):
@@ -51,9 +51,10 @@ def as_mdp(problem: Any) -> MDP:
 
 
 def solve(
-    mdp: Any,
+    problem: Any,
     tol: float = 1e-6,
     *,
+    gamma: float | None = None,
     method: str = "auto",
     horizon: int | None = None,
     criterion: str | None = None,
@@ -68,8 +69,8 @@ def solve(
 
     Parameters
     ----------
-    mdp
-        An MDP, or anything that `load` makes one from.
+    problem, gamma
+        An MDP, or anything that `load` makes one from, and a discount in place of its own.
     method
         "auto", or one that keeps its `history`: "value-iteration", "in-place", "policy-iteration",
         "modified-policy-iteration" or "linear-program".
@@ -90,7 +91,7 @@ def solve(
     >>> solution.value("A"), solution.action("A")
     (-5.0, 'leave')
     """
-    mdp = as_mdp(mdp)
+    mdp = as_mdp(problem, gamma)
     request = _Request(mdp, tol, method, horizon, criterion, initial, max_iterations)
     request.task = request.task._replace(progress=progress)
     dynamics = mdp.forms.dynamics
@@ -102,10 +103,11 @@ def solve(
 
 
 def evaluate(
-    mdp: Any,
+    problem: Any,
     policy: Any,
     tol: float = 1e-6,
     *,
+    gamma: float | None = None,
     method: str = "auto",
     horizon: int | None = None,
     criterion: str | None = None,
@@ -117,7 +119,7 @@ def evaluate(
     `policy` is any result's `.policy`, {state: action}, {state: {action: probability}}, or an array
     of probabilities by state and action. One that was solved for a horizon brings that horizon.
     """
-    mdp = as_mdp(mdp)
+    mdp = as_mdp(problem, gamma)
     if isinstance(policy, PolicyByStep):
         horizon = whole(
             "horizon", policy.horizon if horizon is None else horizon, 1, policy.horizon
