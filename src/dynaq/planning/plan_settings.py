@@ -10,8 +10,8 @@ from dynaq.mdp.problem import Problem
 from dynaq.planning.controls import RTDP, Prioritized, SearchControl, Trajectories
 from dynaq.planning.expectation import ExpectationModel
 from dynaq.planning.mixes import check_policy, chosen_backup, chosen_rule
-from dynaq.planning.start_values import kept_share
 from dynaq.schedules import PerVisit, Schedule, checked_rate
+from dynaq.solvers.start_values import kept_share
 from dynaq.updates import QUpdate, Rule
 
 

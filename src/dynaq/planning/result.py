@@ -14,11 +14,11 @@ from dynaq.mdp.policy import NO_ACTION, Policy, reported_values
 from dynaq.mdp.problem import Problem
 from dynaq.planning.backups import Lookahead
 from dynaq.planning.plan_settings import PlanSettings
-from dynaq.planning.start_values import start_values
 from dynaq.planning.sweeps import SWEEPS, Cycle
 from dynaq.planning.trajectories import EPISODES, Walk
 from dynaq.schedules import Constant
 from dynaq.solvers import as_mdp, evaluate, solve
+from dynaq.solvers.start_values import start_values
 from dynaq.values import Context, action_values
 
 

@@ -3,7 +3,7 @@ import pytest
 from helpers import dense, random_mdp
 
 import dynaq as dq
-from dynaq.planning.start_values import start_values
+from dynaq.solvers.start_values import start_values
 
 PROBLEMS = [
     *(random_mdp(seed, 30, gamma=gamma) for seed, gamma in enumerate([0, 0.5, 0.99, 1])),
