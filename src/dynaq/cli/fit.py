@@ -33,7 +33,7 @@ def command(
     method: Annotated[str, Option(help="safe, or plain to solve the count model.")] = "safe",
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
-    show: Annotated[int, Option(min=0, help="How many states to print.")] = 20,
+    rows: options.Rows = 20,
     out: options.Out = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -63,10 +63,10 @@ def command(
         print_json(advice.summary() | {"advice": states})
     else:
         print(advice)
-        if show:
+        if rows:
             print()
-            print_table(HEADER, map(cells, islice(advice.ranked(), show)), left=3)
-            if (hidden := len(advice.policy) - show) > 0:
+            print_table(HEADER, map(cells, islice(advice.ranked(), rows)), left=3)
+            if (hidden := len(advice.policy) - rows) > 0:
                 print(f"... and {hidden:,} more. --out DIR writes them all.")
     if out:
         advice.save(out)

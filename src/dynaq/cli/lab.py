@@ -6,10 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dynaq.cli import options
+from dynaq.cli.problem import TABLE_OPTIONS, ProblemOptions, takes_problem
 
 DEFAULT_AGENTS = ["dyna-q:planning_steps=0", "dyna-q"]
 
 
+@takes_problem(without=(*TABLE_OPTIONS, "max_episode_steps"))
 def command(
     source: Annotated[
         str | None, Argument(metavar="[MAZE]", help="A maze's file, or a built-in maze's name.")
@@ -18,10 +20,8 @@ def command(
         list[str] | None,
         Option("--agent", metavar="NAME[:KEY=VALUE,...]", help="An agent. Give up to three."),
     ] = None,
-    gamma: options.Gamma = None,
-    slip: options.Slip = None,
-    changes: options.Changes = None,
-    problem_options: options.ProblemOptions = None,
+    *,
+    problem_options: ProblemOptions,
     seed: options.Seed = 0,
     port: Annotated[
         int | None,
@@ -41,10 +41,8 @@ def command(
     from dynaq.lab.session import Session, seek
 
     presets, first = PRESETS, Session()
-    if source or agents or changes or problem_options or seed or (gamma, slip) != (None, None):
-        problem = options.load_problem(
-            source or "dyna-maze", problem_options, changes, gamma=gamma, slip=slip
-        )
+    if source or agents or seed or problem_options != ProblemOptions():
+        problem = problem_options.load(source or "dyna-maze")
         chosen = options.parse_settings(AgentSettings, agents or DEFAULT_AGENTS, {})
         script = Script.of(problem, chosen, seed).to_json()
         presets = [preset("Your maze", f"From {problem.name}.", script), *PRESETS]

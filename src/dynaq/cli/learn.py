@@ -8,6 +8,7 @@ from typer import Option
 
 from dynaq.cli import options
 from dynaq.cli.output import print_json, print_table, progress_bar, shown
+from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.settings import parse_value
 
 if TYPE_CHECKING:
@@ -20,8 +21,9 @@ def _setting(about: str) -> Any:
     return Option(metavar="VALUE", help=about)
 
 
+@takes_problem()
 def command(
-    source: options.Source,
+    source: Source,
     agents: Annotated[
         list[str] | None,
         Option(
@@ -49,16 +51,8 @@ def command(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Any setting, for each agent that has it."),
     ] = None,
-    gamma: options.Gamma = None,
-    slip: options.Slip = None,
-    changes: options.Changes = None,
-    max_episode_steps: Annotated[int | None, Option(help="Truncate longer episodes.")] = None,
-    start: options.Start = None,
-    terminal: options.Terminal = None,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    problem_options: options.ProblemOptions = None,
+    *,
+    problem_options: ProblemOptions,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     out: options.Out = None,
@@ -77,19 +71,7 @@ def command(
     )
     shared = options.parse_pairs(settings, "--set") | {k: parse_value(v) for k, v in typed.items()}
     chosen = options.parse_settings(AgentSettings, agents or DEFAULT_AGENTS, shared)
-    problem = options.load_problem(
-        source,
-        problem_options,
-        changes,
-        gamma=gamma,
-        slip=slip,
-        max_episode_steps=max_episode_steps,
-        start=start,
-        terminal=terminal,
-        columns=columns,
-        sheet=sheet,
-        decimal=decimal,
-    )
+    problem = problem_options.load(source)
     chosen = [settled(each, problem) for each in chosen]
     options.make_folder(out)
 

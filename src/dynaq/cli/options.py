@@ -1,40 +1,17 @@
-"""The options that commands share, and turning their text into problems and settings."""
+"""The options that commands share, and turning their text into settings."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from typer import Argument, Option
+from typer import Option
 
 from dynaq.core.errors import InputError, unknown
 from dynaq.core.settings import Settings, parse_value
 
-if TYPE_CHECKING:
-    from dynaq.mdp.problem import Problem
-
 Kind = TypeVar("Kind", bound=Settings)
 
-Source = Annotated[
-    str, Argument(metavar="PROBLEM", help="A built-in name, a Gymnasium id or a file.")
-]
-Gamma = Annotated[float | None, Option(help="The discount. A table of outcomes needs one.")]
-Slip = Annotated[float | None, Option(help="In a maze, the chance of moving sideways.")]
-Changes = Annotated[
-    list[str] | None,
-    Option("--change", metavar="STEP=FILE", help="In a maze, the layout after so many steps."),
-]
-ProblemOptions = Annotated[
-    list[str] | None,
-    Option("--with", metavar="KEY=VALUE", help="An option of the problem: is_slippery=false."),
-]
-Start = Annotated[
-    list[str] | None,
-    Option("--start", metavar="STATE", help="A start state. Repeat it for equally likely ones."),
-]
-Terminal = Annotated[
-    list[str] | None,
-    Option("--terminal", metavar="STATE", help="In a table, a terminal state. May be repeated."),
-]
 Columns = Annotated[
     list[str] | None,
     Option(
@@ -49,26 +26,9 @@ Decimal = Annotated[
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same results.")]
 Workers = Annotated[int | None, Option(help="Threads to use.  [default: all cores]")]
+Rows = Annotated[int, Option(min=0, help="The most states to print in the table.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write files into this folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
-
-
-def load_problem(
-    source: str,
-    options: list[str] | None,
-    changes: list[str] | None = None,
-    *,
-    columns: list[str] | None = None,
-    **given: Any,
-) -> "Problem":
-    from dynaq.problems.loading import load, read_maze_text
-
-    if columns:
-        given["columns"] = split_pairs(columns, "--column")
-    if changes:
-        files = {parse_value(step): file for step, file in split_pairs(changes, "--change").items()}
-        given["changes"] = {step: read_maze_text(file) for step, file in files.items()}
-    return load(source, **parse_pairs(options, "--with") | without_none(given))
 
 
 def without_none(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,10 +53,13 @@ def parse_pairs(pairs: list[str] | None, option: str) -> dict[str, Any]:
 
 
 def parse_settings(kind: type[Kind], specs: list[str], shared: dict[str, Any]) -> list[Kind]:
-    """Settings from `name` or `name:key=value,key=value`. `shared` goes to all that take it."""
+    """Settings from `name`, `name:key=value,...` or, as they print, `name(key=value, ...)`.
+
+    `shared` goes to all that take it.
+    """
     parsed = []
     for spec in specs:
-        name, _, own = spec.partition(":")
+        name, _, own = re.sub(r"^([\w-]+)\((.*)\)$", r"\1:\2", spec.strip()).partition(":")
         parsed.append((kind.named(name), parse_pairs(_split_outside_brackets(own), name)))
     known = list(dict.fromkeys(key for chosen, _ in parsed for key in chosen.field_names()))
     for key in shared:

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 QUIET_SECONDS = 1.0  # Work shorter than this shows no progress.
@@ -36,7 +37,16 @@ def print_json(document: Any) -> None:
             return list(map(strict, value))
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
-    print(json.dumps(strict(document), indent=2, default=str))
+    # Indenting, and looking for infinities, each make it several times slower.
+    indent = 2 if sys.stdout.isatty() else None
+    try:
+        print(json.dumps(document, indent=indent, default=str, allow_nan=False))
+    except ValueError:
+        print(json.dumps(strict(document), indent=indent, default=str))
+
+
+def print_written(files: Iterable[Path], folder: Path) -> None:
+    print(f"Wrote {', '.join(file.name for file in files)} in {folder}", file=sys.stderr)
 
 
 def shown(value: float | None, digits: int = 4) -> str:

@@ -7,6 +7,7 @@ from typer import Option
 
 from dynaq.cli import options
 from dynaq.cli.output import print_json, print_table, progress_bar, shown
+from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.errors import InputError
 from dynaq.core.settings import parse_value
 
@@ -14,14 +15,14 @@ if TYPE_CHECKING:
     from dynaq.planning.result import Plan
 
 
+@takes_problem(without=("max_episode_steps",))
 def command(
-    source: options.Source,
+    source: Source,
     control: Annotated[
         str,
         Option(
-            metavar="NAME",
-            help="uniform-sweeps, prioritized, random-pairs, trajectories or rtdp, with any "
-            "settings: 'prioritized(theta=0.001)'.",
+            metavar="NAME[:KEY=VALUE,...]",
+            help="uniform-sweeps, prioritized, random-pairs, trajectories or rtdp.",
         ),
     ] = "uniform-sweeps",
     update: Annotated[
@@ -41,14 +42,8 @@ def command(
     checkpoints: Annotated[
         int | None, Option(help="Score exactly at this many even steps of --updates.")
     ] = None,
-    gamma: options.Gamma = None,
-    slip: options.Slip = None,
-    start: options.Start = None,
-    terminal: options.Terminal = None,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    problem_options: options.ProblemOptions = None,
+    *,
+    problem_options: ProblemOptions,
     seed: options.Seed = 0,
     out: options.Out = None,
     as_json: options.AsJson = False,
@@ -57,21 +52,15 @@ def command(
 
     With --out it writes plan.csv: each state's value, greedy action and number of updates.
     """
+    from dynaq.planning.controls import SearchControl
     from dynaq.planning.plan import plan
 
-    table = {"terminal": terminal, "columns": columns, "sheet": sheet, "decimal": decimal}
-    problem = options.load_problem(
-        source,
-        problem_options,
-        gamma=gamma,
-        slip=slip,
-        start=start,
-        **table,  # type: ignore[arg-type]
-    )
+    (chosen,) = options.parse_settings(SearchControl, [control], {})
+    problem = problem_options.load(source, unchanging=True)
     options.make_folder(out)
     with progress_bar("planning") as progress:
         result = plan(
-            problem, parse_value(control), update=update, backup=backup, policy=policy,
+            problem, chosen, update=update, backup=backup, policy=policy,
             alpha=parse_value(alpha), initial=parse_value(initial), updates=updates,
             episodes=episodes, checkpoints=checkpoints, seed=seed, progress=progress,
         )  # fmt: skip

@@ -9,6 +9,7 @@ from typer import Option
 
 from dynaq.cli import options
 from dynaq.cli.output import print_json, print_table, progress_bar, shown
+from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.errors import InputError, unknown
 from dynaq.core.settings import parse_value
 
@@ -21,8 +22,9 @@ SIMULATIONS = 100_000
 SECONDS = 5.0
 
 
+@takes_problem()
 def command(
-    source: options.Source,
+    source: Source,
     moves: Annotated[
         str | None, Option(metavar="A,B,...", help="Actions to take first, such as 3,3,4.")
     ] = None,
@@ -41,9 +43,8 @@ def command(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting of the method.")
     ] = None,
-    gamma: options.Gamma = None,
-    slip: options.Slip = None,
-    problem_options: options.ProblemOptions = None,
+    *,
+    problem_options: ProblemOptions,
     seed: options.Seed = 0,
     workers: Annotated[int, Option(help="Threads, each with its own tree. 0 is all cores.")] = 1,
     out: options.Out = None,
@@ -56,7 +57,7 @@ def command(
     from dynaq.agents.searchers import Searcher
     from dynaq.lookahead.live import search
 
-    if (name := method.partition(":")[0]) not in Searcher.registered():
+    if (name := re.split("[:(]", method)[0]) not in Searcher.registered():
         raise unknown("method", name, Searcher.registered())
     shared = options.parse_pairs(settings, "--set") | options.without_none(
         {"simulations": simulations, "seconds": seconds, "horizon": horizon}
@@ -64,7 +65,7 @@ def command(
     if not any(key in shared or f"{key}=" in method for key in ("simulations", "seconds")):
         shared |= {"simulations": SIMULATIONS, "seconds": SECONDS}
     (searcher,) = options.parse_settings(Searcher, [method], shared)
-    problem = options.load_problem(source, problem_options, gamma=gamma, slip=slip)
+    problem = problem_options.load(source)
     options.make_folder(out)
     with progress_bar(searcher.name) as progress:
         choice = search(

@@ -10,10 +10,10 @@ from typer import Option
 
 from dynaq.cli import options
 from dynaq.cli.output import print_json, print_table, progress_bar, shown_label
-from dynaq.core.errors import InputError, whole
+from dynaq.cli.problem import ProblemOptions, Source, takes_problem
+from dynaq.core.errors import InputError
 
 if TYPE_CHECKING:
-    from dynaq.mdp.problem import Problem
     from dynaq.solvers import Solution
 
 MOST_TIES_SHOWN = 6
@@ -26,11 +26,9 @@ MEANINGS = {
 }
 
 
+@takes_problem(without=("max_episode_steps",))
 def command(
-    source: options.Source,
-    gamma: options.Gamma = None,
-    start: options.Start = None,
-    terminal: options.Terminal = None,
+    source: Source,
     method: Annotated[
         str,
         Option(
@@ -47,15 +45,9 @@ def command(
     max_iterations: Annotated[
         int | None, Option(help="Stop after this many rounds.  [default: no limit]")
     ] = None,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    slip: options.Slip = None,
-    at: Annotated[
-        int | None, Option(metavar="STEPS", help="Solve a changing problem as it is by this step.")
-    ] = None,
-    problem_options: options.ProblemOptions = None,
-    rows: Annotated[int, Option(help="The most states to print in the table.")] = 50,
+    *,
+    problem_options: ProblemOptions,
+    rows: options.Rows = 50,
     out: options.Out = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -66,12 +58,7 @@ def command(
     from dynaq.solvers import solve
     from dynaq.solvers.export import solution_rows
 
-    rows = whole("--rows", rows)
-    problem = options.load_problem(
-        source, problem_options, gamma=gamma, start=start, terminal=terminal, columns=columns,
-        sheet=sheet, decimal=decimal, slip=slip,
-    )  # fmt: skip
-    problem = _fixed(problem, at)
+    problem = problem_options.load(source, unchanging=True)
     _make_folder(out, source)
     with progress_bar(f"Solving {problem.name}") as progress:
         solution = solve(
@@ -89,19 +76,6 @@ def command(
     else:
         shown = list(islice(solution_rows(solution), min(rows, len(problem.states))))
         _print_report(solution, tol, shown)
-
-
-def _fixed(problem: "Problem", at: int | None) -> "Problem":
-    from dynaq.mdp.mdp import ChangingMDP
-
-    if not isinstance(problem, ChangingMDP):
-        if at is not None:
-            raise InputError(f"{problem.name} does not change over time, so it takes no --at.")
-        return problem
-    if at is None:
-        choices = " or ".join(f"--at {step}" for step in problem.phases)
-        raise InputError(f"{problem.name} changes over time. Choose a layout with {choices}.")
-    return problem.at(at)
 
 
 def _make_folder(out: Path | None, source: str) -> None:

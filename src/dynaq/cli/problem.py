@@ -1,0 +1,100 @@
+"""The argument and options that name a problem, declared once for every command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from dynaq.cli.options import Columns, Decimal, Sheet, parse_pairs, split_pairs, without_none
+from dynaq.core.errors import InputError
+from dynaq.core.settings import parse_value
+
+if TYPE_CHECKING:
+    from dynaq.mdp.problem import Problem
+
+Command = Callable[..., None]
+Source = Annotated[
+    str, Argument(metavar="PROBLEM", help="A built-in name, a Gymnasium id or a file.")
+]
+TABLE_OPTIONS = "terminal", "columns", "sheet", "decimal"
+
+
+@dataclass(frozen=True)
+class ProblemOptions:
+    """What was typed about the problem. Each field is an option."""
+
+    gamma: Annotated[float | None, Option(help="The discount. A table of outcomes needs one.")] = (
+        None
+    )
+    start: Annotated[
+        list[str] | None,
+        Option(metavar="STATE", help="A start state. Repeat it for equally likely ones."),
+    ] = None
+    max_episode_steps: Annotated[int | None, Option(help="Truncate longer episodes.")] = None
+    slip: Annotated[float | None, Option(help="In a maze, the chance of moving sideways.")] = None
+    changes: Annotated[
+        list[str] | None,
+        Option("--change", metavar="STEP=FILE", help="In a maze, the layout after so many steps."),
+    ] = None
+    at: Annotated[
+        int | None, Option(metavar="STEPS", help="Hold a changing problem as it is by this step.")
+    ] = None
+    terminal: Annotated[
+        list[str] | None,
+        Option(metavar="STATE", help="In a table, a terminal state. May be repeated."),
+    ] = None
+    columns: Columns = None
+    sheet: Sheet = None
+    decimal: Decimal = None
+    others: Annotated[
+        list[str] | None,
+        Option("--with", metavar="KEY=VALUE", help="An option of the problem: is_slippery=false."),
+    ] = None
+
+    def load(self, source: str, *, unchanging: bool = False) -> "Problem":
+        """With `unchanging`, a problem that changes needs `--at`."""
+        from dynaq.mdp.mdp import ChangingMDP
+        from dynaq.problems.loading import load, read_maze_text
+
+        given = without_none(asdict(self) | {"at": None, "others": None})
+        if self.columns:
+            given["columns"] = split_pairs(self.columns, "--column")
+        if self.changes:
+            files = split_pairs(self.changes, "--change").items()
+            given["changes"] = {parse_value(step): read_maze_text(file) for step, file in files}
+        problem = load(source, **parse_pairs(self.others, "--with") | given)
+        if not isinstance(problem, ChangingMDP):
+            if self.at is not None:
+                raise InputError(f"{problem.name} does not change over time, so it takes no --at.")
+        elif self.at is not None:
+            return problem.at(self.at)
+        elif unchanging:
+            choices = " or ".join(f"--at {step}" for step in problem.phases)
+            raise InputError(f"{problem.name} changes over time. Choose a layout with {choices}.")
+        return problem
+
+
+def takes_problem(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Show a command's `problem_options` parameter to Typer as the options that make it up."""
+    fields = inspect.signature(ProblemOptions).parameters
+    shown = [field for name, field in fields.items() if name not in without]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gathered(**typed: Any) -> None:
+            given = ProblemOptions(**{field.name: typed.pop(field.name) for field in shown})
+            command(problem_options=given, **typed)
+
+        parameters = [
+            each.replace(kind=each.KEYWORD_ONLY)
+            for own in inspect.signature(command).parameters.values()
+            for each in (shown if own.name == "problem_options" else [own])
+        ]
+        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathered.__annotations__ = {each.name: each.annotation for each in parameters}
+        return gathered
+
+    return decorate
