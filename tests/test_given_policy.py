@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import drive, random_mdp
 
@@ -23,10 +24,19 @@ def chances(policy, problem=MAZE):
         {(0, 0): "right", (0, 1): {"right": 1, "up": 0}, (0, 2): "ignored in a terminal state"},
         lambda state: "right",
         RIGHT,
+        pd.DataFrame({"state": ["(0, 0)", "(0, 1)"], "action": "right"}),
     ],
 )
 def test_every_form_gives_the_same_table(policy):
     assert np.array_equal(chances(policy), RIGHT)
+    if not isinstance(policy, str):
+        assert dq.evaluate(MAZE, policy).start_value == pytest.approx(0.95)
+
+
+def test_the_random_policy_is_evaluated():
+    # V0 = g (3/4 V0 + 1/4 V1), and V1 = 1/4 + g (1/4 V0 + 1/2 V1).
+    expected = np.linalg.solve([[1 - 0.7125, -0.2375], [-0.2375, 1 - 0.475]], [0, 0.25])
+    assert dq.evaluate(MAZE, "random").values[:2] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +69,7 @@ def test_a_file_on_the_command_line(tmp_path, cli):
         ("optimum", "Did you mean 'optimal'"),
         ("missing.csv", "missing.csv"),
         (0.5, "A policy is"),
-        ({(0, 0): "right"}, r"gives no action in state \(0, 1\)"),
+        ({(0, 0): "right"}, r"no legal action for state \(0, 1\)"),
         ({(0, 7): "right"}, "Unknown state"),
         (lambda state: "jump", "Unknown action 'jump'"),
         (lambda state: {"up": 0.5, "down": 0.4}, "sum to 0.9"),
@@ -71,11 +81,13 @@ def test_a_file_on_the_command_line(tmp_path, cli):
 def test_bad_policies_are_refused(policy, message):
     with pytest.raises(dq.InputError, match=message):
         chances(policy)
+    with pytest.raises(dq.InputError, match=message):
+        dq.evaluate(MAZE, policy)
 
 
 def test_an_illegal_action_is_refused():
     mdp = random_mdp(0)
-    with pytest.raises(dq.InputError, match="Only legal actions"):
+    with pytest.raises(dq.InputError, match="is not legal in state"):
         chances(np.full(mdp.shape, 1 / 3), mdp)
 
 

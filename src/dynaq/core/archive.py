@@ -36,8 +36,15 @@ def write_archive(
     path: PathLike, kind: str, version: int, header: dict[str, Any], arrays: dict[str, Any]
 ) -> None:
     text = json.dumps({"format": f"dynaq-{kind}", "version": version} | header)
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+    entries = {"header": np.frombuffer(text.encode(), np.uint8)} | arrays
+    # This is `np.savez_compressed`, whose fixed level takes several times as long.
+    with (
+        replacing(path) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, array in entries.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
 
 
 def read_archive(path: PathLike, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Any]]:

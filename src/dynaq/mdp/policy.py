@@ -1,20 +1,29 @@
 """A deterministic policy, and reading the forms in which users give one."""
 
-from collections.abc import Iterator, Mapping
-from itertools import islice
+import os
+from collections.abc import ItemsView, Iterator, Mapping
+from contextlib import suppress
+from itertools import compress, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dynaq.core.arrays import Bools, Floats, Ints
-from dynaq.core.errors import InputError, number, whole
-from dynaq.mdp.builders import as_floats
-from dynaq.mdp.labels import Label
+from dynaq.core.arrays import Bools, Floats, Ints, frozen
+from dynaq.core.errors import InputError, nearest, number, whole
+from dynaq.mdp.labels import Label, TypedLabels
 from dynaq.mdp.mdp import MDP
 from dynaq.mdp.problem import Problem
 from dynaq.mdp.table import SUM_TOLERANCE
+from dynaq.tables.formats import is_frame
 
 NO_ACTION = -1
+NAMES = ("random", "optimal")
+FORMS = (
+    "'random', 'optimal', a result's .policy, {state: action}, {state: {action: probability}}, "
+    "a function of the state, a (states, actions) array, or a file or frame with state and action "
+    "columns"
+)
 
 
 class Policy(Mapping[Label, Label]):
@@ -24,6 +33,10 @@ class Policy(Mapping[Label, Label]):
         self.states, self.actions = problem.states, problem.actions
         self.choices = choices
 
+    def is_for(self, problem: Problem) -> bool:
+        """Whether `choices` holds positions of that problem."""
+        return (self.states, self.actions) == (problem.states, problem.actions)
+
     def __getitem__(self, state: Label) -> Label:
         position = self.states.find(state)
         if position is None or self.choices[position] == NO_ACTION:
@@ -32,6 +45,12 @@ class Policy(Mapping[Label, Label]):
 
     def __iter__(self) -> Iterator[Label]:
         return map(self.states.at, np.flatnonzero(self.choices != NO_ACTION).tolist())
+
+    def items(self) -> ItemsView[Label, Label]:
+        # Looking each state up again would take several times as long.
+        pairs = zip(self.states, self.choices.tolist(), strict=True)
+        actions = list(self.actions)
+        return {state: actions[choice] for state, choice in pairs if choice != NO_ACTION}.items()
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.choices != NO_ACTION))
@@ -61,7 +80,7 @@ def reported_values(table: Floats, legal: Bools, terminal: Bools) -> Floats:
 
 def taken_pairs(mdp: MDP, policy: Any) -> tuple[Ints, Floats | None]:
     """The pairs that `policy` may take, and their chances unless it is a deterministic Policy."""
-    if isinstance(policy, Policy) and (policy.states, policy.actions) == (mdp.states, mdp.actions):
+    if isinstance(policy, Policy) and policy.is_for(mdp):
         forms = mdp.forms
         wanted = policy.choices.astype(np.int32).repeat(np.diff(forms.first_pair))
         pairs = np.flatnonzero(wanted == forms.action)
@@ -72,54 +91,108 @@ def taken_pairs(mdp: MDP, policy: Any) -> tuple[Ints, Floats | None]:
     return pairs, chances[pairs]
 
 
-def pair_probabilities(mdp: MDP, policy: Any) -> Floats:
-    """The chance of each legal pair.
-
-    `policy` is a Policy, {state: action}, {state: {action: p}}, or (states, actions) probabilities.
-    """
-    action = mdp.forms.action
-    owner = np.arange(len(mdp.states)).repeat(np.diff(mdp.forms.first_pair))
-    if isinstance(policy, Policy) and (policy.states, policy.actions) == (mdp.states, mdp.actions):
+def pair_probabilities(problem: Problem, policy: Any) -> Floats:
+    """The chance of each legal pair, in order, under a policy in any of the FORMS but "optimal"."""
+    owner, action = _legal_pairs(problem)
+    if isinstance(policy, Policy) and policy.is_for(problem):
         chances = (policy.choices[owner] == action).astype(float)
-    elif isinstance(policy, Mapping):
-        chances = _from_mapping(mdp, policy, owner)
-    elif isinstance(policy, np.ndarray) and policy.shape == mdp.shape:
-        chances = as_floats("The policy", policy)[owner, action]
-        if not (valid := chances >= 0).all():
-            state, chance = mdp.states[owner[valid.argmin()]], chances[valid.argmin()]
-            raise InputError(f"The policy has a probability of {chance} in state {state!r}.")
+    elif isinstance(policy, str) and policy == "random":
+        return 1 / np.bincount(owner)[owner]
     else:
-        raise InputError(
-            "A policy is a result's .policy, {state: action}, {state: {action: probability}} or an "
-            f"array of probabilities of shape {mdp.shape}, not this {type(policy).__name__}."
-        )
-    totals = np.bincount(owner, chances, len(mdp.states))
-    if (wrong := (abs(totals - 1) > SUM_TOLERANCE) & ~mdp.terminal).any():
-        state, total = mdp.states[wrong.argmax()], totals[wrong.argmax()]
+        width = len(problem.actions)
+        states, actions, given = _entries(problem, checked_form(policy))
+        acts = (given != 0) & ~problem.terminal[states]
+        keys, given = states[acts] * width + actions[acts], given[acts]
+        legal = owner * width + action
+        pairs = np.searchsorted(legal, keys).clip(max=len(legal) - 1)
+        if (wrong := (legal[pairs] != keys) | ~(given > 0)).any():
+            state, taken = divmod(int(keys[wrong.argmax()]), width)
+            named, place = repr(problem.actions[taken]), f"in state {problem.states[state]!r}"
+            if (chance := given[wrong.argmax()]) > 0:
+                raise InputError(f"The policy's action {named} is not legal {place}.")
+            raise InputError(f"The policy gives {chance:g} to action {named} {place}.")
+        chances = np.bincount(pairs, given, len(legal))
+    totals = np.bincount(owner, chances, len(problem.states)) + problem.terminal
+    if (wrong := abs(totals - 1) > SUM_TOLERANCE).any():
+        label, total = problem.states[wrong.argmax()], totals[wrong.argmax()]
         if total == 0:
-            raise InputError(f"The policy gives no legal action for state {state!r}.")
-        raise InputError(
-            f"The policy's probabilities in state {state!r} sum to {total:.10g}, not 1."
-        )
-    return chances / totals[owner]
+            raise InputError(f"The policy gives no legal action for state {label!r}.")
+        raise InputError(f"The policy's probabilities in state {label!r} sum to {total:.10g}.")
+    # Rows that are already as near as rounding allows stay put, so a saved table reads back exact.
+    return chances / np.where(abs(totals - 1) < 1e-12, 1, totals)[owner]
 
 
-def _from_mapping(mdp: MDP, policy: Mapping[Label, Any], owner: Ints) -> Floats:
-    terminal, width, keys, given = mdp.terminal.tolist(), len(mdp.actions), [], []
+def policy_table(problem: Problem, policy: Any) -> Floats:
+    """`pair_probabilities` as (states, actions)."""
+    table = np.zeros(problem.shape)
+    table[problem.legal] = pair_probabilities(problem, policy)
+    return table
+
+
+def checked_form(policy: Any) -> Any:
+    """`policy` if it has one of the FORMS, with a path as text and nested lists as an array."""
+    if isinstance(policy, os.PathLike):
+        policy = os.fspath(policy)
+    if isinstance(policy, str):
+        if policy not in NAMES and not Path(policy).suffix:
+            hint = nearest(policy, NAMES)
+            raise InputError(f"Unknown policy {policy!r}.{hint} A policy is {FORMS}.")
+        return policy
+    if isinstance(policy, Mapping) or callable(policy) or is_frame(policy):
+        return policy
+    with suppress(TypeError, ValueError):
+        if (chances := np.array(policy, float, order="C")).ndim == 2:
+            return frozen(chances)
+    raise InputError(f"A policy is {FORMS}. It cannot be {policy!r:.80}.")
+
+
+def _legal_pairs(problem: Problem) -> tuple[Ints, Ints]:
+    if not isinstance(problem, MDP):
+        owner, action = np.nonzero(problem.legal)
+        return owner, action
+    forms = problem.forms  # A model with many rare actions has no room for `legal`.
+    return np.arange(len(problem.states)).repeat(np.diff(forms.first_pair)), forms.action
+
+
+def _entries(problem: Problem, policy: Any) -> tuple[Ints, Ints, Floats]:
+    """The states, actions and chances that a policy names."""
+    if isinstance(policy, str) or is_frame(policy):
+        return _from_table(problem, policy)
+    if isinstance(policy, np.ndarray):
+        if policy.shape != problem.shape:
+            raise InputError(f"The policy's array is {policy.shape}, but must be {problem.shape}.")
+        rows, columns = np.nonzero(policy)
+        return rows, columns, policy[rows, columns]
+    if not isinstance(policy, Mapping):
+        policy = {state: policy(state) for state in compress(problem.states, ~problem.terminal)}
+    terminal, states, actions, given = problem.terminal.tolist(), [], [], []
     for state, choice in policy.items():
-        if terminal[position := mdp.states.position(state, "state")]:
+        if terminal[position := problem.states.position(state, "state")]:
             continue
         for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
             if not (isinstance(chance, float) and 0 <= chance <= 1):
                 chance = number(f"The probability of {action!r} in state {state!r}", chance, 0, 1)
             if chance:
-                keys.append(position * width + mdp.actions.position(action, "action"))
+                states.append(position)
+                actions.append(problem.actions.position(action, "action"))
                 given.append(chance)
-    legal = owner * width + mdp.forms.action
-    pairs = np.searchsorted(legal, keys).clip(max=len(legal) - 1)
-    if (illegal := legal[pairs] != keys).any():
-        state, action = divmod(keys[illegal.argmax()], width)
-        mdp.pair(mdp.states[state], mdp.actions[action])  # Raises the usual error.
-    chances = np.zeros(len(legal))
-    chances[pairs] = given
-    return chances
+    return np.array(states, int), np.array(actions, int), np.array(given, float)
+
+
+def _from_table(problem: Problem, source: Any) -> tuple[Ints, Ints, Floats]:
+    from dynaq.tables import read_table
+    from dynaq.tables.roles import ACTION, PROBABILITY, STATE
+
+    table = read_table(source, [STATE, ACTION, PROBABILITY._replace(required=False)])
+    positions = []
+    for role, known in (("state", problem.states), ("action", problem.actions)):
+        typed, (codes,) = table.labels(role, may_be_blank=["action"])
+        found = list(map(TypedLabels(known).find, typed))
+        if None in found:
+            code = found.index(None)
+            message = f"unknown {role} {typed[code]!r}. The problem has {known!r}."
+            raise table.error(int(np.argmax(codes == code)), message)
+        positions.append(np.array([*found, NO_ACTION])[codes])
+    states, actions = positions
+    given = table.numbers("probability", blank=0) if "probability" in table else np.ones(len(table))
+    return states, actions, np.where(actions == NO_ACTION, 0.0, given)
