@@ -1,32 +1,70 @@
-"""The Python examples of the README and docs run, and print what they show."""
+"""The examples of the README and docs run, in order, and the Python ones print what they show.
+
+Each page runs in a folder that holds a copy of examples/. A block's fence says what it is: `python`,
+`pycon`, `sh`, `text` for output, or a language and then the name of a file to save it as.
+"""
 
 import doctest
 import re
 import runpy
+import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    p
-    for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if "```py" in p.read_text("utf-8")
-]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
     scope = {"__name__": "__main__"}
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
-    for language, code in re.findall(r"```(python|pycon)\n(.*?)```", page.read_text("utf-8"), re.S):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), scope)
-        else:
-            example = doctest.DocTestParser().get_doctest(code, scope, page.name, page.name, 0)
-            assert runner.run(example, clear_globs=False).failed == 0
-            scope = example.globs
+    for fence, code in re.findall(r"^```(.*?)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
+        match fence.split():
+            case [_, file]:
+                Path(file).write_text(code, "utf-8")
+            case ["python"]:
+                exec(compile(code, page.name, "exec"), scope)
+            case ["pycon"]:
+                example = doctest.DocTestParser().get_doctest(code, scope, page.name, page.name, 0)
+                assert runner.run(example, clear_globs=False).failed == 0
+                scope = example.globs
+            case ["sh"]:
+                for line in code.replace("\\\n", " ").splitlines():
+                    run_line(line.replace("python run.py", "dynaq"), cli)
+            case _:
+                assert fence == "text", f"Nothing runs this block:\n{code}"
+
+
+def run_line(line, cli):
+    match shlex.split(line, comments=True):
+        case [] | ["dynaq", "test"]:  # That is what is running.
+            pass
+        case ["dynaq", "lab", *arguments]:
+            command = [sys.executable, "-m", "dynaq", "lab", *arguments, "--no-browser", "--port=0"]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as lab:
+                try:
+                    assert b"<title>" in urlopen(lab.stdout.readline().strip()).read()
+                finally:
+                    lab.kill()
+        case ["dynaq", *arguments, ">", file]:
+            code, out, err = cli(*arguments)
+            assert code == 0, f"{line}\n{err}"
+            Path(file).write_text(out, "utf-8")
+        case ["dynaq", *arguments]:
+            code, _, err = cli(*arguments)
+            assert code == 0, f"{line}\n{err}"
+        case ["python", script]:
+            subprocess.run([sys.executable, script], check=True)
+        case _:
+            pytest.fail(f"Nothing runs this line: {line}")
 
 
 def test_the_reference_is_current():

@@ -184,7 +184,7 @@ def test_sarsa_learns_from_the_actions_taken_whatever_it_chose(n, lambda_, steps
         settings = dq.SarsaLambda(alpha=0.3, lambda_=lambda_, traces="accumulating", cutoff=0)
     agent, (states, actions, rewards) = settings.start(mdp), np.array(steps).T
     last = np.arange(len(steps)) == len(steps) - 1
-    agent.replay(states, actions, rewards, np.roll(states, -1), last, last & False)
+    agent.observe_many(states, actions, rewards, np.roll(states, -1), last, last & False)
     assert agent.q == pytest.approx(plain_sarsa(steps, mdp, n, lambda_), abs=1e-9)
 
 
@@ -225,8 +225,11 @@ def test_every_learner_runs_from_the_command_line(cli):
             lambda: dq.OffPolicyMonteCarloPrediction(behaviour="optimal").start(MDPS[0]),
             "never takes",
         ),
-        (lambda: dq.Sarsa().start(MDPS[0]).replay([0], [0], [0], [99], [0], [0]), "cannot be 99"),
-        (lambda: dq.Sarsa().start(MDPS[0]).replay([0], [0], [0], [1], [0], []), "one length"),
+        (
+            lambda: dq.Sarsa().start(MDPS[0]).observe_many([0], [0], [0], [99], [0], [0]),
+            "cannot be 99",
+        ),
+        (lambda: dq.Sarsa().start(MDPS[0]).observe_many([0], [0], [0], [1], [0], []), "one length"),
     ],
 )
 def test_refusals(make, message):

@@ -164,7 +164,7 @@ class Agent:
         if must_pause(self._gauges):
             self._adopt(self._memory)
 
-    def replay(
+    def observe_many(
         self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any, truncated: Any
     ) -> None:
         """`observe` many steps in order, compiled. Each argument is an array, one item a step.
@@ -179,6 +179,8 @@ class Agent:
                 first = self._call(self._replay, self._clock, steps, first, stop, gauges)
                 if must_pause(self._gauges):
                     self._adopt(self._memory)
+
+    replay = observe_many
 
     def plan(self, n: int) -> int:
         """Make up to `n` more planning updates, and return how many were made."""
