@@ -17,7 +17,7 @@ def pictures(html):
 
 
 def cells(html):
-    return re.findall(r"<code[^>]*>(.*?)</code>", html)
+    return re.findall(r"<td><code[^>]*>(.*?)</code>", html)
 
 
 def test_a_maze_shows_a_panel_for_each_layout():
@@ -51,3 +51,8 @@ def test_a_result_shows_its_totals_curves_and_map():
     html = result_html(result)
     assert cells(html)[:2] == ["total reward", f"{result.total_reward.mean():,.6g}"]
     assert len(pictures(html)) == 2
+
+
+def test_a_figure_shows_without_pyplot():
+    png, size = dq.learn("dyna-maze", dq.DynaQ(), steps=10).plot()._repr_png_()
+    assert Image.open(io.BytesIO(png)).width > size["width"] > 0

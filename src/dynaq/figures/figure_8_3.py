@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 import dynaq as dq
 from dynaq.figures.tools import draw_cells, panels, save
+from dynaq.plots.maze_map import greedy_actions
 
 
 def compute(seed: int = 0) -> pd.DataFrame:
@@ -16,10 +17,8 @@ def compute(seed: int = 0) -> pd.DataFrame:
         agent = dq.DynaQ(planning_steps=n, alpha=0.1, epsilon=0.1)
         first, second = dq.learn(maze, agent, episodes=2, seed=seed).episode_steps[0]
         q = dq.learn(maze, agent, steps=first + second // 2, seed=seed).q[0]  # The same run again.
-        best = q.max(axis=1, keepdims=True)
-        arrows = (q == best) & (q < best).any(axis=1, keepdims=True)
-        actions = [" ".join(np.compress(row, list(maze.actions))) for row in arrows]
-        tables.append(cells.assign(planning_steps=n, value=best[:, 0], actions=actions))
+        actions = [" ".join(np.compress(row, list(maze.actions))) for row in greedy_actions(q)]
+        tables.append(cells.assign(planning_steps=n, value=q.max(axis=1), actions=actions))
     return pd.concat(tables).assign(gamma=maze.gamma)
 
 

@@ -1,11 +1,8 @@
 """How problems, solutions and results show themselves in a notebook."""
 
 import base64
-import io
 from itertools import islice
 from typing import Any
-
-from matplotlib.figure import Figure
 
 from dynaq.experiments.result import Result
 from dynaq.experiments.statistics import mean_interval
@@ -44,8 +41,8 @@ def problem_html(problem: Problem) -> str:
 
 def solution_html(solution: Evaluation) -> str:
     """A maze's map, or else the first states with their values and any best actions."""
-    mdp = solution.mdp
-    if isinstance(solution, Solution) and is_maze(mdp) and _is_small(mdp):
+    mdp = solution.problem
+    if is_maze(mdp) and _is_small(mdp):
         return _display(solution, [plot_maze(solution)])
     states = list(islice(mdp.states, MOST_ROWS))
     columns = {"state": states, "value": [f"{solution.value(state):.6g}" for state in states]}
@@ -69,9 +66,13 @@ def result_html(result: Result) -> str:
         mean, low, high = (f"{float(each):,.6g}" for each in mean_interval(samples))
         rows.append((name, mean, f"{low} to {high}" if result.runs > 1 else "one run"))
     figures = [result.plot()]
-    if result.settings.has_q and is_maze(result.problem) and _is_small(result.problem):
-        figures.append(plot_maze([result]))
+    if is_maze(result.problem) and _is_small(result.problem) and _has_values(result):
+        figures.append(plot_maze(result))
     return _display(result, figures, header=("", "mean", "95% interval"), rows=rows)
+
+
+def _has_values(result: Result) -> bool:
+    return result.settings.has_q or "values" in result.estimates
 
 
 def _is_small(problem: Problem) -> bool:
@@ -89,7 +90,7 @@ def _display(
     return render(
         "display.html",
         title=repr(subject).removeprefix("<").removesuffix(">"),
-        pictures=[(_png(figure), round(72 * figure.get_figwidth())) for figure in figures],
+        pictures=list(map(_image, figures)),
         header=header,
         rows=[[_brief(str(cell)) for cell in row] for row in rows],
         note=note,
@@ -100,8 +101,7 @@ def _brief(text: str) -> str:
     return text if len(text) <= MOST_CHARACTERS else f"{text[: MOST_CHARACTERS - 1]}…"
 
 
-def _png(figure: Figure) -> str:
-    """Notebooks that are not yet trusted show PNG, and drop SVG."""
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+def _image(figure: Any) -> tuple[str, int]:
+    """Its source and width. Notebooks that are not yet trusted show PNG, and drop SVG."""
+    png, size = figure._repr_png_()
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}", size["width"]

@@ -1,5 +1,8 @@
 """A maze with its values as colour and its greedy actions as arrows."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -9,82 +12,107 @@ from matplotlib.image import AxesImage
 
 from dynaq.core.arrays import Bools, Floats
 from dynaq.core.errors import InputError
-from dynaq.experiments.summary import Results, labelled
+from dynaq.experiments.result import Result
+from dynaq.experiments.summary import labelled
+from dynaq.planning.result import Plan
 from dynaq.plots.style import new_figure, plain
-from dynaq.problems.maze import MOVES, Grid, Maze
-from dynaq.solvers import Solution
+from dynaq.problems.maze import MOVES, Grid, Maze, is_maze
+from dynaq.solvers import Evaluation, Solution
 
-#: Arrows are too small to read in a maze with more cells than this along a side.
-MOST_ARROWS = 80
-COLOURS, WALL, GOAL = "YlGnBu", "#3b3b3b", "#ffffff"
-
-
-def plot_maze(results: Results | Solution) -> Figure:
-    """A solution, or what each result's first run learned, on the layout that held at its end."""
-    if isinstance(results, Solution):
-        return _plot_solution(results)
-    named = labelled(results)
-    mazes = [maze for result in named.values() if isinstance(maze := result.final_mdp(), Maze)]
-    if not named or len(mazes) < len(named):
-        raise InputError("A map needs results that were all learned on mazes.")
-    tables = {label: result.bonus_free_q[0] for label, result in named.items()}
-    return _panels("first run's values and greedy actions", mazes, tables)
+#: The most cells along a side at which arrows, and lines between the cells, can be made out.
+MOST_ARROWS, MOST_RULED = 80, 40
+COLOURS, WALL, GOAL, RULES = "YlGnBu", "#3b3b3b", "#ffffff", "#8080804d"
 
 
-def _plot_solution(solution: Solution) -> Figure:
-    maze = solution.mdp
-    if not isinstance(maze, Maze):
-        raise InputError(f"A map needs a maze, and {maze.name} is not one.")
-    best = np.zeros(maze.shape, bool)
-    if solution.criterion == "discounted":
-        best[maze.table.pair_states(), maze.table.action] = solution.best_pairs()
-    else:  # Wandering ties with progress, so only the policy's own actions show the way.
-        best = np.arange(len(MOVES)) == np.atleast_2d(solution.policy.choices)[0][:, None]
-    values = solution.values[:, None]
-    q = np.where(best | maze.terminal[:, None], values, -np.inf)
-    horizon = f", with {solution.horizon:,} steps left" if solution.horizon else ""
-    return _panels(f"optimal values and actions{horizon}", [maze], {"": q})
+def plot_maze(results: Any) -> Figure:
+    """A map of a maze's values and best actions, or several maps on one scale.
 
+    `results` is what `solve`, `evaluate`, `plan` or `learn` returned, a list of those, or
+    {label: one}. Of `learn`'s, the first run is shown, on the layout that held at its end.
+    """
+    if not isinstance(results, Mapping):
+        listed = list(results) if isinstance(results, Sequence) else [results]
+        if all(isinstance(each, Result) for each in listed):
+            results = labelled(listed)
+        else:
+            results = {str(n) if len(listed) > 1 else "": each for n, each in enumerate(listed, 1)}
+    if not results:
+        raise InputError("There are no results to draw.")
+    mazes, tables, subjects = zip(*map(_map_of, results.values()), strict=True)
 
-def _panels(subject: str, mazes: list[Maze], tables: dict[str, Floats]) -> Figure:
     height, width = mazes[0].grid.shape
-    columns = min(len(tables), 2)
-    rows, side = -(-len(tables) // columns), float(np.clip(0.16 * max(height, width), 5, 10))
-    title = f"{mazes[0].name}, gamma {mazes[0].gamma:g}: {subject}"
+    columns = min(len(mazes), 2)
+    rows, side = -(-len(mazes) // columns), float(np.clip(0.16 * max(height, width), 5, 10))
+    names = dict.fromkeys(f"{maze.name}, gamma {maze.gamma:g}" for maze in mazes)
+    subject = subjects[0] if len(set(subjects)) == 1 else "values and actions"
     panel_height = side * float(np.clip(height / width, 0.25, 1.3))
-    figure = new_figure(title, columns * side + 1.8, rows * (panel_height + 0.4) + 0.5)
-    values = [q.max(axis=1) for q in tables.values()]
-    low, high = min(map(np.min, values)), max(map(np.max, values))
+    size = columns * side + 1.8, rows * (panel_height + 0.4) + 0.5
+    figure = new_figure(f"{'; '.join(names)}: {subject}", *size)
+    values = np.concatenate([q.max(axis=1) for q in tables])
+    low, high = values.min(), values.max()
     scale = Normalize(low, high if high > low else low + 1)
-    for position, (maze, (label, q)) in enumerate(zip(mazes, tables.items(), strict=True)):
-        axes = figure.add_subplot(rows, columns, position + 1, title=plain(label))
-        image = draw_maze(axes, maze, q, scale)
-    figure.colorbar(image, ax=figure.axes, label="value of the best action", shrink=0.8)
+    for position, (label, maze, q) in enumerate(zip(results, mazes, tables, strict=True), 1):
+        axes = figure.add_subplot(rows, columns, position, title=plain(label))
+        image = draw_grid(axes, maze.grid, *on_grid(maze, q), scale)
+    figure.colorbar(image, ax=figure.axes, label="value", shrink=0.8)
     return figure
+
+
+def _map_of(result: Any) -> tuple[Maze, Floats, str]:
+    """The maze, the table for `on_grid`, and what that holds."""
+    if not isinstance(result, Result | Evaluation | Plan):
+        raise InputError(
+            f"A map needs a result of solve, evaluate, plan or learn, not {result!r:.80}."
+        )
+    if not is_maze(result.problem):
+        raise InputError(f"A map needs a maze, and {result.problem.name} is not one.")
+    maze: Any = result.final_mdp() if isinstance(result, Result) else result.problem
+    if isinstance(result, Result):
+        if result.settings.has_q:
+            return maze, result.bonus_free_q[0], "first run's values and greedy actions"
+        if "values" not in result.estimates:
+            raise InputError(f"{result.settings.name} keeps no values to draw.")
+        return maze, result.values[0][:, None], "first run's values"
+    values = result.values[:, None]
+    if isinstance(result, Plan):
+        greedy = greedy_actions(result.q)
+        greedy[~greedy.any(axis=1)] = True
+        return maze, np.where(greedy, values, -np.inf), "planned values and greedy actions"
+    horizon = f", with {result.horizon:,} steps left" if result.horizon else ""
+    if not isinstance(result, Solution):
+        return maze, values, f"the policy's values{horizon}"
+    best = np.zeros(maze.shape, bool)
+    if result.criterion == "discounted":
+        best[maze.table.pair_states(), maze.table.action] = result.best_pairs()
+    else:  # Wandering ties with progress, so only the policy's own actions show the way.
+        best = np.arange(len(MOVES)) == np.atleast_2d(result.policy.choices)[0][:, None]
+    q = np.where(best | maze.terminal[:, None], values, -np.inf)
+    return maze, q, f"optimal values and actions{horizon}"
 
 
 def plot_layouts(mazes: dict[int, Maze]) -> Figure:
     """A maze's walls, start and goal: one panel for each layout, under the step of its change."""
     height, width = mazes[0].grid.shape
-    figure = Figure(figsize=(3.4 * len(mazes), 3.4 * min(height / width, 1.3) + 0.3), dpi=130)
-    figure.set_layout_engine("constrained")
-    for position, (step, maze) in enumerate(mazes.items()):
+    figure = new_figure("", 3.4 * len(mazes), 3.4 * min(height / width, 1.3) + 0.3)
+    for position, (step, maze) in enumerate(mazes.items(), 1):
         title = f"after {step:,} steps" if step else "at first" if len(mazes) > 1 else ""
-        axes = figure.add_subplot(1, len(mazes), position + 1, title=title)
-        draw_maze(axes, maze, np.zeros(maze.shape), Normalize(0, 1))
+        axes = figure.add_subplot(1, len(mazes), position, title=title)
+        draw_grid(axes, maze.grid, *on_grid(maze, np.zeros(maze.shape)), Normalize(0, 1))
     return figure
 
 
-def draw_maze(axes: Axes, maze: Maze, q: Floats, scale: Normalize) -> AxesImage:
-    return draw_grid(axes, maze.grid, *on_grid(maze, q), scale)
+def greedy_actions(q: Floats) -> Bools:
+    """Each state's best actions, but none where all are equal."""
+    best = q.max(axis=1, keepdims=True)
+    return (q == best) & (q < best).any(axis=1, keepdims=True)
 
 
 def on_grid(maze: Maze, q: Floats) -> tuple[Floats, Bools]:
-    """Each cell's value, and its arrows: the best actions of a cell whose actions differ."""
-    cells, best = maze.states, q.max(axis=1, keepdims=True)
+    """Each cell's value and arrows, from action values or from one column of state values."""
+    cells = maze.states
     values, arrows = np.full(maze.grid.shape, np.nan), np.zeros((*maze.grid.shape, 4), bool)
-    values[cells.rows, cells.columns] = best[:, 0]
-    arrows[cells.rows, cells.columns] = (q == best) & (q.min(axis=1, keepdims=True) < best)
+    values[cells.rows, cells.columns] = q.max(axis=1)
+    arrows[cells.rows, cells.columns] = greedy_actions(q)
     arrows[(maze.grid == "#") | (maze.grid == "G")] = False
     return values, arrows
 
@@ -102,6 +130,10 @@ def draw_grid(axes: Axes, grid: Grid, values: Floats, arrows: Bools, scale: Norm
             columns, rows, right, down, color=ink, pivot="tail", angles="xy", scale_units="xy",
             scale=1, units="xy", width=0.04, headwidth=4,
         )  # fmt: skip
+    if max(grid.shape) <= MOST_RULED:
+        height, width = grid.shape
+        axes.hlines(np.arange(0.5, height - 1), -0.5, width - 0.5, RULES, linewidth=0.5)
+        axes.vlines(np.arange(0.5, width - 1), -0.5, height - 0.5, RULES, linewidth=0.5)
     for mark in "SG":
         for row, column in np.argwhere(grid == mark)[:100]:
             box = {"boxstyle": "round,pad=0.15", "facecolor": GOAL, "linewidth": 0.5}

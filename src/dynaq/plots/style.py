@@ -1,5 +1,6 @@
 """The look that every picture shares."""
 
+import io
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -12,9 +13,19 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 DASHES = ("-", "--", ":", "-.")
 
 
+class Picture(Figure):
+    """A figure that a notebook shows, which it does for Matplotlib's only once pyplot is in use."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        png = io.BytesIO()
+        self.savefig(png, format="png")
+        return png.getvalue(), {"width": round(72 * self.get_figwidth())}
+
+
 def new_figure(title: str, width: float, height: float) -> Figure:
-    figure = Figure(figsize=(width, height), layout="constrained", dpi=130)
-    figure.suptitle(plain(title))
+    figure = Picture(figsize=(width, height), layout="constrained", dpi=130)
+    if title:
+        figure.suptitle(plain(title))
     return figure
 
 
