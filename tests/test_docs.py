@@ -1,7 +1,7 @@
 """The examples of the README and docs run, in order, and the Python ones print what they show.
 
-Each page runs in a folder that holds a copy of examples/. A block's fence says what it is: `python`,
-`pycon`, `sh`, `text` for output, or a language and then the name of a file to save it as.
+Each page runs in a folder that holds a copy of examples/. A block's fence says what it is:
+`python`, `pycon`, `sh`, `text` for output, or a language and then a file name to save it under.
 """
 
 import doctest

@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -28,6 +29,8 @@ from dynaq.values import EPISODES, STEPS, UPDATES
 
 #: Long work returns to Python about this often, so that Ctrl-C is heard.
 SLICE_SECONDS = 0.05
+#: Working out a label's position takes as long as a step, so an agent keeps this many.
+REMEMBERED_STATES = 100_000
 
 
 @kernel
@@ -112,6 +115,7 @@ class Agent:
         self.settings = settled(settings, self.problem)
         context = new_context(self.problem, whole("seed", seed, 0, 2**128), whole("run", run))
         self._bound: dict[object, Callable[..., Any]] = {}
+        self._found: dict[Label, tuple[int, bool]] = {}
         self._checked = False
         self._adopt(storage.Memory(self.settings.build(context), context.legal, context.clock))
 
@@ -123,14 +127,16 @@ class Agent:
         self._gauges = tuple(pool.gauge for pool in pools_in(self.learner))
 
     def _call(self, function: kernel[..., Any], *args: Any) -> Any:
-        if function not in self._bound:
-            self._bound[function] = function.bind(self.learner, *args, checked=self._checked)
-        return self._bound[function](self.learner, *args)
+        if (bound := self._bound.get(function)) is None:
+            bound = function.bind(self.learner, *args, checked=self._checked)
+            self._bound[function] = bound
+        return bound(self.learner, *args)
 
     def act(self, state: Label, *, action_mask: Any = None) -> Label:
         """Choose an action. For a stepped Gymnasium env, pass on any `action_mask`."""
         position = self._acting_state(state)
-        self._allow(position, action_mask)
+        if action_mask is not None:
+            self._allow(position, action_mask)
         action = self._call(_act, position)
         if action_mask is not None and not action_mask[action]:
             action = self._call(_choose_again, position)  # Sarsa chose before it saw the mask.
@@ -155,11 +161,10 @@ class Agent:
         problem, here = self.problem, self._acting_state(state)
         taken = problem.legal_action(self._legal, here, action)
         terminated, truncated = flag("terminated", terminated), flag("truncated", truncated)
-        nowhere = next_state is None and terminated
-        there = here if nowhere else problem.states.position(next_state, "state")
-        terminated = terminated or bool(problem.terminal[there])
-        step = Transition(here, taken, number("reward", reward), there, terminated)
-        self._allow(there, None if terminated else action_mask)
+        there, ends = (here, True) if next_state is None and terminated else self._find(next_state)
+        step = Transition(here, taken, number("reward", reward), there, terminated or ends)
+        if action_mask is not None and not step.terminated:
+            self._allow(there, action_mask)
         self._call(self._observe, self._clock, step, truncated)
         if must_pause(self._gauges):
             self._adopt(self._memory)
@@ -195,9 +200,8 @@ class Agent:
 
     def q_value(self, state: Label, action: Label) -> float:
         """The value that the agent acts on. It is 0 in a terminal state."""
-        position = self.problem.states.position(state, "state")
+        position, terminal = self._find(state)
         taken = self.problem.legal_action(self._legal, position, action)
-        terminal = self.problem.terminal[position]
         return 0.0 if terminal else float(self._table(self.settings.q)[position, taken])
 
     def probabilities(self, state: Label) -> dict[Label, float]:
@@ -218,8 +222,8 @@ class Agent:
 
     def value(self, state: Label) -> float:
         """One of `values`."""
-        position = self.problem.states.position(state, "state")
-        if self.problem.terminal[position]:
+        position, terminal = self._find(state)
+        if terminal:
             return 0.0
         if "values" in (estimates := self.settings.estimates(self.learner)):
             return float(estimates["values"][position])
@@ -254,10 +258,12 @@ class Agent:
 
     @property
     def steps(self) -> int:
+        """The real steps that it has observed."""
         return int(self._clock[STEPS])
 
     @property
     def episodes(self) -> int:
+        """The episodes that it has seen end."""
         return int(self._clock[EPISODES])
 
     @property
@@ -287,15 +293,25 @@ class Agent:
     def _reported(self, table: Floats) -> Floats:
         return reported_values(table, self.problem.known_legal(self._legal), self.problem.terminal)
 
+    def _find(self, state: Label) -> tuple[int, bool]:
+        """The state's position, and whether it is terminal."""
+        try:
+            return self._found[state]
+        except (KeyError, TypeError):  # An env's observation may be an array, which has no hash.
+            position = self.problem.states.position(state, "state")
+        found = position, bool(self.problem.terminal[position])
+        if len(self._found) < REMEMBERED_STATES:
+            with suppress(TypeError):
+                self._found[state] = found
+        return found
+
     def _acting_state(self, state: Label) -> int:
-        position = self.problem.states.position(state, "state")
-        if self.problem.terminal[position]:
+        position, terminal = self._find(state)
+        if terminal:
             raise InputError(f"State {state!r} is terminal, so no action is taken there.")
         return position
 
     def _allow(self, state: int, action_mask: Any) -> None:
-        if action_mask is None:
-            return
         if self.problem.reveals_actions and isinstance(self._legal, ListedActions):
             allow(self._legal, state, action_mask)
         elif not np.array_equal(action_mask, self.problem.legal[state]):

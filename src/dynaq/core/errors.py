@@ -33,7 +33,8 @@ def number(
     name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
 ) -> float:
     """`value` as a finite float from `low` (or, with `above`, over `low`) to `high`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+    is_real = isinstance(value, (float, int, Real))  # Real alone is slow, and rewards come here.
+    if isinstance(value, bool) or not is_real or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {_shown(value)}.")
     if not low <= float(value) <= high or (above and value == low):
         bounds = f"{'above' if above else 'at least'} {low:g}"
