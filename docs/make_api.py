@@ -22,6 +22,8 @@ SECTIONS = {
     "Pictures": ("plots", "lab"),
     "Parts and errors": ("core", "updates", "values"),
 }
+#: How the layers use a problem. Users have no need of these.
+INTERNAL = {"worlds", "legal_actions", "legal_action", "known_legal", "pair", "pairs_of", "is_for"}
 
 
 def signature(thing) -> str:
@@ -40,28 +42,52 @@ def signature(thing) -> str:
     return re.sub(r"<[^<>]*>", "...", str(inspect.Signature(plain)))
 
 
+def markdown(docstring: str) -> str:
+    """NumPy-style terms become a list, and examples a block."""
+    blocks = []
+    for block in inspect.cleandoc(docstring).split("\n\n"):
+        block = re.sub(r"^\w+\n-+\n", "", block)
+        if block.startswith(">>>"):
+            block = f"```text\n{block}\n```"
+        elif "\n    " in block:
+            block = re.sub(r"^(\S.*)\n    ", r"- `\1`: ", block, flags=re.M).replace("\n    ", " ")
+        blocks.append(block)
+    return "\n\n".join(blocks)
+
+
+def unlisted_bases(cls) -> list[type]:
+    """The class, and those of its bases that have no entry of their own."""
+    listed = [getattr(dq, name) for name in dq.__all__]
+    theirs = {each for base in cls.__mro__[1:] if base in listed for each in base.__mro__}
+    return [base for base in cls.__mro__ if base not in theirs and "dynaq" in base.__module__]
+
+
 def members(cls):
-    for name, member in vars(cls).items():
+    found = {name: each for base in unlisted_bases(cls)[::-1] for name, each in vars(base).items()}
+    for name, member in found.items():
         is_property = isinstance(member, property | cached_property)
-        is_method = inspect.isfunction(member) or isinstance(member, classmethod)
-        if not name.startswith("_") and (is_property or is_method) and member.__doc__:
+        is_method = inspect.isfunction(member) or isinstance(member, classmethod | staticmethod)
+        about = (is_property or is_method) and member.__doc__
+        if about and not name.startswith("_") and name not in INTERNAL:
             shown = name if is_property else name + signature(getattr(cls, name))
-            summary = inspect.cleandoc(member.__doc__).split("\n\n")[0].replace("\n", " ")
-            yield f"- `{shown}`: {summary}"
+            prose = " ".join(about.partition("\n\n>>>")[0].partition("\n\nParameters")[0].split())
+            yield f"- `.{shown}`: {prose}"
 
 
 def entry(name: str) -> str:
     thing = getattr(dq, name)
-    summary, _, rest = inspect.cleandoc(thing.__doc__).partition("\n\n")
-    # Settings are used whole, and their methods are the library's own business.
-    has_members = inspect.isclass(thing) and not hasattr(thing, "field_names")
     blocks = [
         f"### {name}",
         f"`dq.{name}{'' if getattr(thing, '_is_protocol', False) else signature(thing)}`",
-        summary,
-        rest and f"```text\n{rest}\n```",
-        has_members and "\n".join(members(thing)),
+        markdown(thing.__doc__),
     ]
+    if inspect.isclass(thing):
+        for base in unlisted_bases(thing)[1:]:
+            shared = inspect.cleandoc(base.__doc__ or "").split("\n\n")
+            blocks += [markdown(f"\n{each}") for each in shared if "\n---" in each]
+        # Settings are used whole, and their methods are the library's own business.
+        if not hasattr(thing, "field_names"):
+            blocks.append("\n".join(members(thing)))
     return "\n\n".join(filter(None, blocks))
 
 

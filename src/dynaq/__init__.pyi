@@ -54,6 +54,7 @@ from .lookahead.simulator_problem import SimulatorProblem as SimulatorProblem
 from .mdp.mdp import MDP as MDP
 from .mdp.mdp import ChangingMDP as ChangingMDP
 from .mdp.policy import Policy as Policy
+from .mdp.problem import Problem as Problem
 from .mdp.problem import Transition as Transition
 from .offline.advice import Advice as Advice
 from .offline.advice import fit as fit

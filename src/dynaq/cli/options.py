@@ -83,11 +83,7 @@ def _split_outside_brackets(text: str) -> list[str]:
 
 def make_folder(folder: Path | None) -> None:
     """Called before the work, so that a bad path loses none of it."""
-    import tempfile
+    from dynaq.core.archive import made_folder
 
     if folder is not None:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise InputError(f"Cannot write into the folder {folder}: {error.strerror}.") from error
+        made_folder(folder)

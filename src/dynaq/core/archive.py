@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 import uuid
 import zipfile
 import zlib
@@ -30,6 +31,17 @@ def replacing(path: PathLike) -> Iterator[Path]:
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+def made_folder(folder: PathLike) -> Path:
+    """The folder, made if need be, and refused unless files can be written into it."""
+    path = Path(folder)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        raise InputError(f"Cannot write into the folder {path}: {error.strerror}.") from error
+    return path
 
 
 def write_archive(
