@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints, frozen
-from dynaq.core.fixed_kernels import fixed_kernel
 from dynaq.core.parts import part
 from dynaq.core.spread import spread
+from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.mdp.table import Table
 
 EPSILON = 2.0**-52
@@ -201,7 +201,7 @@ def _means(first: Ints, weights: Floats, rewards: Floats) -> tuple[Floats, float
     return frozen(means), error
 
 
-@fixed_kernel
+@lazy_kernel
 def _average(first: Ints, weights: Floats, rewards: Floats, means: Floats) -> float:
     error = 0.0
     for run in range(len(means)):
@@ -216,13 +216,13 @@ def _average(first: Ints, weights: Floats, rewards: Floats, means: Floats) -> fl
     return error
 
 
-@fixed_kernel
+@lazy_kernel
 def _expect(first: int, last: int, dynamics: Dynamics, values: Floats, means: Floats) -> None:
     for pair in range(first, last):
         means[pair] = dynamics.future(pair, values)
 
 
-@fixed_kernel
+@lazy_kernel
 def _copy_outcomes(
     dynamics: Dynamics, sources: Ints, first: Ints, next_state: Ints, probability: Floats
 ) -> None:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dynaq.core.arrays import Bools, Ints, frozen
-from dynaq.core.fixed_kernels import fixed_kernel
 from dynaq.mdp.dynamics import Dynamics, select
+from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.mdp.mdp import MDP
 
 UNREACHED = 2**32 - 1
@@ -40,7 +40,7 @@ def predecessors(dynamics: Dynamics, *, pooled: bool = False) -> Predecessors:
     return found
 
 
-@fixed_kernel
+@lazy_kernel
 def _reverse(runs: Ints, targets: Ints, found: Predecessors, latest: Ints, filling: bool) -> None:
     """Count or fill, as in a counting sort. `latest` keeps a pair from being listed twice."""
     for state in range(len(latest)):
@@ -69,7 +69,7 @@ def search_back(sources: Predecessors, goals: Bools, allowed: Bools) -> tuple[In
     return steps, queue[: _search_back(sources, allowed, steps, queue, len(seeds))]
 
 
-@fixed_kernel
+@lazy_kernel
 def _search_back(sources: Predecessors, allowed: Bools, steps: Ints, queue: Ints, size: int) -> int:
     done = 0
     while done < size:
@@ -90,7 +90,7 @@ def approach(
     _approach(dynamics, allowed, search_back(sources, goals, allowed)[0], choice)
 
 
-@fixed_kernel
+@lazy_kernel
 def _approach(dynamics: Dynamics, allowed: Bools, steps: Ints, choice: Ints) -> None:
     # Any pair that may get nearer arrives in the end, but one that mostly strays takes an age.
     for state in range(len(choice)):
@@ -116,7 +116,7 @@ def strong_components(first: Ints, next_state: Ints) -> Ints:
     return component
 
 
-@fixed_kernel
+@lazy_kernel
 def number_components(first: Ints, next_state: Ints, component: Ints, scratch: Ints) -> None:
     """Tarjan's algorithm, without recursion. `low` is 0 before a visit, and UNREACHED after."""
     low, path, cursor, waiting = scratch[0], scratch[1], scratch[2], scratch[3]
@@ -157,7 +157,7 @@ def keep_returning(dynamics: Dynamics, allowed: Bools) -> Ints:
     return component
 
 
-@fixed_kernel
+@lazy_kernel
 def _keep_within(dynamics: Dynamics, component: Ints, allowed: Bools) -> None:
     for state in range(len(component) - 1):
         for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
@@ -207,7 +207,7 @@ def _drop_dead_ends(
     _cascade(dynamics, sources, allowed, spared, *np.zeros((2, len(spared)), np.uint32))
 
 
-@fixed_kernel
+@lazy_kernel
 def _cascade(
     dynamics: Dynamics, sources: Predecessors, allowed: Bools, spared: Bools, ways: Ints, dead: Ints
 ) -> None:

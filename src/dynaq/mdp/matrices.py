@@ -6,12 +6,12 @@ import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints, frozen, require_memory
 from dynaq.core.errors import InputError
-from dynaq.core.kernels import kernel
 from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp.builders import as_floats, terminal_mask
 from dynaq.mdp.dynamics import EPSILON, Dynamics, Forms
 from dynaq.mdp.labels import Labels, as_labels
+from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.mdp.table import (
     SUM_TOLERANCE,
     Outcomes,
@@ -102,13 +102,15 @@ def _checked(
     ends: bool,
     labels: tuple[Labels, Labels],
 ) -> Forms:
-    offsets, columns, data = P.indptr, P.indices, np.asarray(P.data, float)
+    index_type = np.int32 if P.indices.dtype == np.int32 else np.int64
+    columns, data = np.ascontiguousarray(P.indices, index_type), np.ascontiguousarray(P.data, float)
+    offsets = P.indptr
     if len(offsets) != len(reward) + 1 or offsets[0] or not 0 <= offsets[-1] <= len(columns):
         _well_formed(P)
     size = min(int(offsets[-1]), len(data))
     copy = offsets.astype(np.uint32), np.empty(size, np.uint32), np.empty(size)
     source = frozen(columns.view()), frozen(data.view())
-    found = spread(_copy_rows, len(reward), size, P.shape[1], *source, reward, *copy)
+    found = spread(_COPY_ROWS[index_type], len(reward), size, P.shape[1], *source, reward, *copy)
     for pair, _ in found:
         if pair != ALL_VALID:
             if not _well_formed(P).data.all():  # Stored zeros are not outcomes.
@@ -131,7 +133,6 @@ def _checked(
     return Forms(dynamics, frozen(action))
 
 
-@kernel
 def _copy_rows(
     first: int,
     last: int,
@@ -164,6 +165,9 @@ def _copy_rows(
             for i in range(begin, end):
                 probability[i] /= total
     return ALL_VALID, widest
+
+
+_COPY_ROWS = {np.int32: lazy_kernel(_copy_rows), np.int64: lazy_kernel(_copy_rows)}
 
 
 def _refuse(

@@ -9,11 +9,11 @@ import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError
-from dynaq.core.fixed_kernels import fixed_kernel
 from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp import graph
 from dynaq.mdp.dynamics import EPSILON, Dynamics
+from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.solvers.prefetch import AHEAD, prefetch, prefetch_outcomes
 
 LARGEST_VALUE = 1e300
@@ -49,29 +49,22 @@ class Bellman:
         self.low = self.high = self.noise = self.residual = self.scale = self.goal = 0.0
         # No pair's value exceeds its ceiling plus the drift, so most need not be worked out again.
         self._ceiling, self._drift, self._rounding = dynamics.reward.copy(), 0.0, dynamics.rounding
-        self._back_up = _back_up.bind(0, 0, *self._arguments())
-        self._compare = _compare.bind(self.values, self._previous, 0)
 
     def back_up(self) -> None:
         dynamics, count = self.dynamics, self.n_states
         before = self.scale
-        rise, self.scale = self._compare(self.values, self._previous, count + dynamics.ends)
+        rise, self.scale = _compare(self.values, self._previous, count + dynamics.ends)
         self._drift += self.gamma * rise
         self._drift += 4 * self._rounding * (abs(self._drift) + self.scale + before)
-        found = spread(self._back_up, count, self.n_outcomes // 2, *self._arguments())
-        low, high = found[0]
-        for other_low, other_high in found[1:]:
-            low, high = min(low, other_low), max(high, other_high)
+        arrays = self.values, self.backed_up, self.choice, self._ceiling
+        arguments = dynamics, self.gamma, *arrays, self._drift, self.scale == 0
+        low, high = widest(spread(_back_up, count, self.n_outcomes // 2, *arguments))
         if not self.scale + high - low + abs(high) < LARGEST_VALUE:
             raise InputError("The values are too large for float64. Scale the rewards down.")
         if self.anchored:
             low, high = min(low, 0.0), max(high, 0.0)
         self.low, self.high, self.residual = low, high, high - low
         self.noise = self._rounding * (3 * self.scale + max(high, -low)) + dynamics.reward_error
-
-    def _arguments(self) -> tuple[Dynamics, float, Floats, Floats, Ints, Floats, float, bool]:
-        arrays = self.values, self.backed_up, self.choice, self._ceiling
-        return self.dynamics, self.gamma, *arrays, self._drift, self.scale == 0
 
     def adopt_backup(self) -> None:
         self.values, self.backed_up = self.backed_up, self.values
@@ -92,7 +85,14 @@ class Bellman:
         return True
 
 
-@fixed_kernel
+def widest(ranges: list[tuple[float, float]]) -> tuple[float, float]:
+    """The range that holds those which each thread found."""
+    if len(ranges) == 1:
+        return ranges[0]
+    return min(low for low, _ in ranges), max(high for _, high in ranges)
+
+
+@lazy_kernel
 def _compare(values: Floats, previous: Floats, count: int) -> tuple[float, float]:
     """The largest rise since the last call, and the largest magnitude."""
     rise, scale = -np.inf, 0.0
@@ -104,7 +104,7 @@ def _compare(values: Floats, previous: Floats, count: int) -> tuple[float, float
     return rise, scale
 
 
-@fixed_kernel
+@lazy_kernel
 def _back_up(
     first: int,
     last: int,
@@ -153,7 +153,7 @@ def advantages(dynamics: Dynamics, gamma: float, values: Floats) -> tuple[Floats
     return gain, error
 
 
-@fixed_kernel
+@lazy_kernel
 def _advantages(
     first: int,
     last: int,
@@ -177,7 +177,7 @@ def _advantages(
             error[pair] = rounding * (abs(reward) + abs(decay) + gross) + dynamics.reward_error
 
 
-@fixed_kernel
+@lazy_kernel
 def sweep_in_place(
     dynamics: Dynamics,
     gamma: float,

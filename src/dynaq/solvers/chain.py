@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints, frozen
-from dynaq.core.fixed_kernels import fixed_kernel
 from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp.dynamics import Dynamics
+from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.solvers import linear
-from dynaq.solvers.bellman import Bellman
+from dynaq.solvers.bellman import Bellman, widest
 from dynaq.solvers.elimination import Eliminator, Rows
 from dynaq.solvers.prefetch import AHEAD, prefetch, prefetch_outcomes
 
@@ -27,47 +27,31 @@ class Chain:
         self.bellman, count = bellman, bellman.n_states
         room = min(bellman.n_outcomes, count * bellman.dynamics.widest)
         arrays = np.empty(count + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
-        self._arrays = *arrays, np.empty(count), np.full(count, NO_PAIR, np.uint32)
+        self._arrays = (*arrays, np.empty(count), np.full(count, NO_PAIR, np.uint32))
         self.rows = Rows._make([frozen(array.view()) for array in self._arrays[:-1]])
         self.natural: Ints = np.arange(count, dtype=np.uint32)
         self._order: Ints = self.natural
         self.size = 0
-        self._pack = _pack.bind(*self._packing(False))
 
     def pack(self, order: Ints | None = None) -> None:
         """Take up the current choice. With an `order`, prepare for sweeps in place."""
-        self._order = self.natural if order is None else order
-        self.size = self._pack(*self._packing(order is not None))
-
-    def _packing(self, skip_loops: bool) -> tuple[Any, ...]:
-        bellman = self.bellman
-        return (
-            bellman.dynamics,
-            bellman.gamma,
-            bellman.choice,
-            self._order,
-            skip_loops,
-            *self._arrays,
-        )
+        bellman, self._order = self.bellman, self.natural if order is None else order
+        policy = bellman.dynamics, bellman.gamma, bellman.choice
+        self.size = _pack(*policy, self._order, order is not None, *self._arrays)
 
     def sweep(self) -> float:
         """Back up every state from the old values. Returns the range of the changes."""
         bellman = self.bellman
         arguments = self.rows, self._order, bellman.values, bellman.backed_up
-        found = spread(self._sweep, bellman.n_states, self.size, *arguments)
+        low, high = widest(spread(_sweep, bellman.n_states, self.size, *arguments))
         bellman.adopt_backup()
-        low, high = min([low for low, _ in found]), max([high for _, high in found])
         return max(high, 0) - min(low, 0) if bellman.anchored else high - low
 
     def sweep_in_place(self) -> float:
         """Back up each state in the packed order. Returns the largest change."""
         values = self.bellman.values
-        low, high = self._sweep(0, len(self._order), self.rows, self._order, values, values)
+        low, high = _sweep(0, len(self._order), self.rows, self._order, values, values)
         return max(high, -low)
-
-    @cached_property
-    def _sweep(self) -> Any:
-        return _sweep.bind(0, 0, self.rows, self._order, self.bellman.values, self.bellman.values)
 
     @cached_property
     def _eliminator(self) -> Eliminator:
@@ -119,7 +103,7 @@ class Chain:
         return sparse.csr_array(arrays, shape=(len(reward), len(first)))[:, :-1]
 
 
-@fixed_kernel
+@lazy_kernel
 def _pack(
     dynamics: Dynamics,
     gamma: float,
@@ -170,7 +154,7 @@ def _pack(
     return size
 
 
-@fixed_kernel
+@lazy_kernel
 def _sweep(
     first: int, last: int, rows: Rows, order: Ints, old: Floats, new: Floats
 ) -> tuple[float, float]:

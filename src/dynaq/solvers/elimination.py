@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
-from dynaq.core.fixed_kernels import fixed_kernel
 from dynaq.core.parts import as_int
 from dynaq.mdp.graph import number_components
+from dynaq.mdp.lazy_kernel import lazy_kernel
 
 
 class Rows(NamedTuple):
@@ -35,20 +35,17 @@ class Eliminator:
         self._preferred: Ints = np.arange(count - 1, dtype=np.uint32)
         self._band = np.empty(0)
         self._graph = rows.first, rows.next_state, self._component, self._indices
-        self._number = number_components.bind(*self._graph)
-        self._plan = _plan.bind(*self._graph, self._preferred)
-        self._eliminate = _eliminate.bind(*self._arguments(self._band), 0.0)
         self._room = 0
 
     def plan(self) -> float:
         """Find the components, and return the multiply-adds that `solve` would take."""
-        self._number(*self._graph)
+        number_components(*self._graph)
         return self.replan(self._preferred)
 
     def replan(self, preferred: Ints) -> float:
         """The same, with the states of each component in the `preferred` order from now on."""
         self._preferred = preferred
-        cost, self._room = self._plan(*self._graph, preferred)
+        cost, self._room = _plan(*self._graph, preferred)
         return cost if self._room <= len(self._rows.weight) + 2**23 else np.inf
 
     def always_ends(self) -> bool:
@@ -58,14 +55,11 @@ class Eliminator:
     def solve(self, values: Floats, level: float) -> None:
         if len(self._band) < self._room:
             self._band = np.empty(self._room)
-        self._eliminate(*self._arguments(values), level)
-
-    def _arguments(self, values: Floats) -> tuple[Rows, float, Ints, Ints, Floats, Floats, Floats]:
         scratch = self._indices, self._numbers, self._band
-        return self._rows, self._leak, self._component, *scratch, values
+        _eliminate(self._rows, self._leak, self._component, *scratch, values, level)
 
 
-@fixed_kernel
+@lazy_kernel
 def _plan(
     first: Ints, next_state: Ints, component: Ints, indices: Ints, preferred: Ints
 ) -> tuple[float, int]:
@@ -99,7 +93,7 @@ def _plan(
     return cost, most_room
 
 
-@fixed_kernel
+@lazy_kernel
 def _all_open(first: Ints, next_state: Ints, component: Ints, indices: Ints) -> bool:
     order, is_open = indices[0], False
     for position in range(len(first) - 1):
@@ -114,7 +108,7 @@ def _all_open(first: Ints, next_state: Ints, component: Ints, indices: Ints) -> 
     return True
 
 
-@fixed_kernel
+@lazy_kernel
 def _eliminate(
     rows: Rows,
     leak: float,

@@ -4,23 +4,20 @@ A curve needs thousands of these, and only at the start states. Where every step
 end, sweeps of just the states that a policy reaches give MacQueen's two-sided bounds on that.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints, frozen
-from dynaq.core.kernels import kernel
 from dynaq.core.parts import as_int, compilable
+from dynaq.mdp.dynamics import Dynamics, expected
+from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.mdp.mdp import MDP
 from dynaq.mdp.policy import Policy
-from dynaq.mdp.table import Table
-from dynaq.solvers import evaluate
+from dynaq.solvers.solving import evaluate
 
 #: The error allowed, as a share of the largest reward.
 ACCURACY = 1e-8
-#: Where sweeps might take more multiply-adds than this, the solver's methods are quicker.
-MOST_WORK = 3e8
 
 
 class Reached(NamedTuple):
@@ -37,86 +34,97 @@ class Reached(NamedTuple):
 
 def kept_share(mdp: MDP) -> float:
     """The most of the future that one step keeps: gamma times the best chance of going on."""
-    table = mdp.table
-    going_on = np.add.reduceat(table.probability * ~table.terminated, table.first_outcome[:-1])
-    return mdp.gamma * float(going_on.max())
+    dynamics = mdp.forms.dynamics
+    return mdp.gamma * float(expected(dynamics, ~dynamics.ended).max())
 
 
 def start_values(mdp: MDP, choices: Ints) -> Floats:
     """For each row of `choices`, which holds the position of a legal action in each state."""
-    table, kept, states = mdp.table, kept_share(mdp), len(mdp.states)
-    size = len(table.reward)
-    sweeps = (
-        math.log(ACCURACY * (1 - kept)) / math.log(max(kept, 0.01)) if kept < 1 - 1e-9 else math.inf
-    )
-    if sweeps * size > MOST_WORK:
-        rows, which = np.unique(choices, axis=0, return_inverse=True)
-        return np.array([evaluate(mdp, Policy(mdp, row)).start_value for row in rows])[which]
+    dynamics, states = mdp.forms.dynamics, len(mdp.states)
+    size = len(dynamics.next_state)
     indices = (np.zeros(count, np.uint32) for count in (states, states, states + 1, size))
     floats = np.zeros(size), np.zeros(states), np.zeros((2, states))
     chain, starts = Reached._make([*indices, *floats]), np.flatnonzero(mdp.start)
-    tolerance = ACCURACY * float(abs(table.reward).max())
-    fixed = table, mdp.gamma, starts, mdp.start[starts], chain, tolerance, int(sweeps) + 2
+    tolerance = ACCURACY * float(abs(dynamics.reward).max())
+    budget = min(100.0 * size, 2e8)  # Past so many multiply-adds, `evaluate` is quicker.
+    fixed = dynamics, mdp.forms.action, mdp.gamma, starts, mdp.start[starts], chain
+
+    def worth(choice: Ints) -> float:
+        swept = _start_value(*fixed, tolerance, budget, choice)
+        return evaluate(mdp, Policy(mdp, choice)).start_value if np.isnan(swept) else swept
+
     rows = frozen(choices.astype(np.int32, order="C"))
-    worth = _start_value.bind(*fixed, frozen(np.zeros(0, np.int32)))
-    return np.array([worth(*fixed, row) for row in rows])
+    keys = [row.tobytes() for row in rows]
+    known = {key: worth(row) for key, row in dict(zip(keys, rows, strict=True)).items()}
+    return np.array([known[key] for key in keys])
 
 
-@kernel
+@lazy_kernel
 def _start_value(
-    table: Table,
+    dynamics: Dynamics,
+    action: Ints,
     gamma: float,
     starts: Ints,
     chances: Floats,
     chain: Reached,
     tolerance: float,
-    most_sweeps: int,
+    budget: float,
     choice: Ints,
 ) -> float:
-    count, least_kept, most_kept = _explore(table, gamma, starts, chain, choice)
-    old, new, below, above = chain.values[0], chain.values[1], 0.0, 0.0
-    for _ in range(most_sweeps):
+    """NaN if the bounds do not meet within the `budget`."""
+    count, least_kept, most_kept = _explore(dynamics, action, gamma, starts, chain, choice)
+    if most_kept > 1 - 1e-9:
+        return np.nan
+    least, most = least_kept / (1 - least_kept), most_kept / (1 - most_kept)
+    old, new = chain.values[0], chain.values[1]
+    for row in range(count - 1, -1, -1):  # This alone settles a path that never turns back.
+        old[row] = _backed_up(chain, row, old)
+    for _ in range(int(budget / (count + chain.first[count])) + 1):
         low, high = np.inf, -np.inf
         for row in range(count):
-            value = chain.reward[row]
-            for i in range(np.uint64(chain.first[row]), chain.first[row + 1]):
-                value += chain.weight[i] * old[chain.next_row[i]]
-            low, high = min(low, value - old[row]), max(high, value - old[row])
-            new[row] = value
+            new[row] = _backed_up(chain, row, old)
+            low, high = min(low, new[row] - old[row]), max(high, new[row] - old[row])
         old, new = new, old
-        least, most = least_kept / (1 - least_kept), most_kept / (1 - most_kept)
         below, above = min(low * least, low * most), max(high * least, high * most)
         if above - below <= tolerance:
-            break
-    # The estimate nearest to the last sweep's, so that a sum which is complete stays exact.
-    worth = min(max(below, 0.0), above)
-    for row in range(len(starts)):
-        worth += chances[row] * old[row]
-    return worth
+            # The estimate nearest to the last sweep's, so that a sum which is complete stays exact.
+            worth = min(max(below, 0.0), above)
+            for row in range(len(starts)):
+                worth += chances[row] * old[row]
+            return worth
+    return np.nan
+
+
+@compilable
+def _backed_up(chain: Reached, row: int, values: Floats) -> float:
+    value: float = chain.reward[row]
+    for i in range(np.uint64(chain.first[row]), chain.first[row + 1]):
+        value += chain.weight[i] * values[chain.next_row[i]]
+    return value
 
 
 @compilable
 def _explore(
-    table: Table, gamma: float, starts: Ints, chain: Reached, choice: Ints
+    dynamics: Dynamics, action: Ints, gamma: float, starts: Ints, chain: Reached, choice: Ints
 ) -> tuple[int, float, float]:
     """Fill `chain`. Returns its size, and the least and the most that a row keeps."""
-    count, size, row, least, most = len(starts), 0, 0, 1.0, 0.0
+    first_pair, count, size, row, least, most = dynamics.first_pair, len(starts), 0, 0, 1.0, 0.0
     for position in range(count):
         chain.state[position], chain.row_of[starts[position]] = starts[position], position + 1
     while row < count:
         state, reward, kept = as_int(chain.state[row]), 0.0, 0.0
-        for pair in range(table.first_pair[state], table.first_pair[state + 1]):
-            if table.action[pair] != choice[state]:
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            if action[pair] != choice[state]:
                 continue
-            for i in range(table.first_outcome[pair], table.first_outcome[pair + 1]):
-                reward += table.probability[i] * table.reward[i]
-                if not table.terminated[i]:
-                    next_state = table.next_state[i]
-                    if chain.row_of[next_state] == 0:
-                        chain.state[count], chain.row_of[next_state] = next_state, count + 1
+            reward = dynamics.reward[pair]
+            for i in range(dynamics.first_outcome[pair], dynamics.first_outcome[pair + 1]):
+                target = as_int(dynamics.next_state[i])
+                if target < len(choice) and first_pair[target] < first_pair[target + 1]:
+                    if chain.row_of[target] == 0:
+                        chain.state[count], chain.row_of[target] = target, count + 1
                         count += 1
-                    chain.next_row[size] = chain.row_of[next_state] - 1
-                    chain.weight[size] = gamma * table.probability[i]
+                    chain.next_row[size] = chain.row_of[target] - 1
+                    chain.weight[size] = gamma * dynamics.probability[i]
                     kept, size = kept + chain.weight[size], size + 1
         chain.reward[row], chain.values[0, row], chain.first[row + 1] = reward, 0.0, size
         row, least, most = row + 1, min(least, kept), max(most, kept)
