@@ -8,7 +8,7 @@ import dynaq as dq
 
 
 def test_a_log_becomes_a_verdict_a_policy_file_and_a_report(cli, tmp_path):
-    dq.record(random_mdp(3), episodes=3000).write(path := tmp_path / "log.csv")
+    dq.record(random_mdp(3), episodes=3000).to_csv(path := tmp_path / "log.csv")
     code, text, _ = cli("fit", path, "--gamma", 0.8, "--out", tmp_path / "out")
     assert code == 0
     for words in ("3,000 episodes", "gamma 0.8", "Verdict: better", "held-out", "This assumes"):

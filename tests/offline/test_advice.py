@@ -81,7 +81,7 @@ def test_a_clear_winner_is_advised_with_its_gain():
     assert row.advantage == pytest.approx(0.75, abs=0.1)
     assert row.logged == {"good": 0.25, "poor": 0.75}
     assert advice.verdict == "better"
-    assert advice.held_out_rows == 800
+    assert advice.to_dict()["held_out_rows"] == 800
     low, high = advice.gain_interval
     assert low < 0.75 < high
     # The gain is 3/4 of a difference of means of about 200 and 600 rows, and of the shares.
@@ -115,7 +115,7 @@ def test_where_nothing_changes_the_policy_is_the_logged_one():
 def test_held_out_rows_choose_nothing_and_alone_give_the_verdict():
     rows = bandit(x=(500, 1), y=(500, 0))
     advice = dq.fit(rows, 1)
-    held_out = advice.study.held_out
+    held_out = advice._study.held_out
     flipped = [
         (state, action, -100 * reward if held else reward, after, done)
         for (state, action, reward, after, done), held in zip(rows, held_out, strict=True)
@@ -168,7 +168,7 @@ def test_a_log_that_never_found_the_goal_tells_nothing(outcome):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "needs its discount"),
+        ({}, "needs a discount"),
         ({"gamma": 1.5}, "at most 1"),
         ({"gamma": 0.9, "method": "plian"}, "Did you mean 'plain'"),
         ({"gamma": 0.9, "terminal": ["Z"]}, "terminal state 'Z'"),

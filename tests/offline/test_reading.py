@@ -52,8 +52,10 @@ def test_frames_and_other_files(tmp_path, kind):
         source = polars.from_pandas(frame)
     elif kind == "xlsx":
         frame.to_excel(source := tmp_path / "log.xlsx", index=False)
-    elif kind != "pandas":
-        dq.read_log(frame).write(source := tmp_path / f"log.{kind}")
+    elif kind == "parquet":
+        frame.to_parquet(source := tmp_path / "log.parquet")
+    elif kind == "tsv":
+        frame.to_csv(source := tmp_path / "log.tsv", sep="\t")
     assert rows_of(dq.read_log(source)) == ROWS
 
 

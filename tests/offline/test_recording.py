@@ -26,19 +26,18 @@ def test_a_seed_decides_the_log_whatever_the_slices(monkeypatch):
     assert whole.equals(dq.record(random_mdp(0), episodes=30, seed=4).to_frame())
 
 
-@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
-def test_a_written_log_reads_back_with_its_labels(tmp_path, suffix):
+def test_a_written_log_reads_back_with_its_labels(tmp_path):
     log = dq.record("dyna-maze", episodes=4, max_episode_steps=500)
     assert log.terminated.any()
     assert log.truncated.any()
-    log.write(path := tmp_path / f"log.{suffix}")
+    log.to_csv(path := tmp_path / "log.csv")
     assert dq.read_log(path).to_frame().equals(log.to_frame())
     assert (2, 0) in list(dq.read_log(path).states)
 
 
 def test_a_written_formula_stays_text(tmp_path):
-    dq.read_log([("=1+1", "@x", -1, "T")]).write(tmp_path / "log.csv")
-    assert """"'=1+1","'@x",-1""" in (tmp_path / "log.csv").read_text()
+    dq.read_log([("=1+1", "@x", -1, "T")]).to_csv(tmp_path / "log.csv")
+    assert "'=1+1,'@x,-1" in (tmp_path / "log.csv").read_text()
 
 
 def test_a_changing_world_changes_on_its_step():

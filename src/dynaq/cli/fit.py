@@ -1,14 +1,13 @@
 """`dynaq fit`: advice from a log."""
 
-import sys
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from dynaq.cli import options
-from dynaq.cli.output import print_json, print_table
+from dynaq.cli.output import print_json, print_table, print_written, shown_label
 from dynaq.core.errors import InputError
 
 
@@ -38,7 +37,7 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Advise what to do in each state of a log, and say whether that beats what was done."""
-    from dynaq.offline.advice import fit
+    from dynaq.offline.advice import FILES, fit
     from dynaq.offline.reading import read_log
     from dynaq.offline.summary import HEADER, cells
 
@@ -48,7 +47,7 @@ def command(
         if path.resolve() in [earlier.resolve() for earlier in logs[:position]]:
             raise InputError(f"{path} is given twice, so its held-out rows would not be unseen.")
     options.make_folder(out)
-    for name in ("policy.csv", "report.html") if out else ():
+    for name in FILES if out else ():
         if out and (out / name).resolve() in [path.resolve() for path in logs]:
             raise InputError(f"--out would write over the log {out / name}. Use another folder.")
     named = options.split_pairs(columns, "--column")
@@ -56,23 +55,14 @@ def command(
     log = sum(others, first)
     advice = fit(log, gamma, method=method, deterministic=deterministic, terminal=terminal)
     if as_json:
-        states = [
-            row._asdict() | {"policy": _listed(row.policy), "logged": _listed(row.logged)}
-            for row in advice.ranked()
-        ]
-        print_json(advice.summary() | {"advice": states})
+        print_json(advice.to_dict())
     else:
         print(advice)
         if rows:
             print()
-            print_table(HEADER, map(cells, islice(advice.ranked(), rows)), left=3)
+            table = map(cells, islice(advice.ranked(), rows))
+            print_table(HEADER, ([c and shown_label(c) for c in row] for row in table), left=3)
             if (hidden := len(advice.policy) - rows) > 0:
                 print(f"... and {hidden:,} more. --out DIR writes them all.")
     if out:
-        advice.save(out)
-        print(f"Wrote policy.csv and report.html in {out}", file=sys.stderr)
-
-
-def _listed(chances: dict[Any, float]) -> list[dict[str, Any]]:
-    """JSON's keys are text, and labels need not be."""
-    return [{"action": action, "probability": chance} for action, chance in chances.items()]
+        print_written(advice.write(out), out)

@@ -3,34 +3,34 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from dynaq.core.archive import PathLike
-from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError, flag, number, unknown
 from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
-from dynaq.offline.counts import Counts
-from dynaq.offline.gain import Evidence, Gain, estimate_gain
-from dynaq.offline.improvement import Choices, advantages, improve, with_changes
-from dynaq.offline.log import Log
+from dynaq.offline.findings import METHODS, Findings
+from dynaq.offline.improvement import with_changes
+from dynaq.offline.log import Log, labelled
 from dynaq.offline.reading import read_log
 from dynaq.offline.study import Study
 from dynaq.offline.summary import KEEP, paragraphs, summarize
-from dynaq.solvers import solve
+from dynaq.tables import write_frame
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.figure import Figure
 
     from dynaq.agents.agent import Agent
 
-METHODS = ("safe", "plain")
+FILES = "policy.csv", "report.html"
 
 
 def fit(
-    source: Any,
+    log: Any,
     gamma: float | None = None,
     *,
     method: str = "safe",
@@ -38,7 +38,7 @@ def fit(
     terminal: Any = None,
     **reading: Any,
 ) -> "Advice":
-    """Advice from a log: a file, a frame, a list of rows, or a `Log`.
+    """Advice from a log: a `Log`, or anything that `read_log` takes.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ def fit(
     terminal
         The states where episodes end, or "dead-ends" for every state that nothing follows.
     **reading
-        `columns`, `sheet` and `decimal`, as for `read_log`.
+        The options of `read_log`.
 
     Examples
     --------
@@ -61,16 +61,16 @@ def fit(
     {'ride': 1.0}
     """
     if gamma is None:
-        raise InputError("A log needs its discount: pass gamma, from 0 to 1.")
+        raise InputError("A log needs a discount from 0 to 1: give --gamma, or gamma= in Python.")
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     if deterministic is not None:
         deterministic = flag("deterministic", deterministic)
-    options = Options(number("gamma", gamma, 0, 1), method, deterministic, terminal, reading)
-    return Advice(read_log(source, **reading), options)
+    options = _Options(number("gamma", gamma, 0, 1), method, deterministic, terminal, reading)
+    return Advice(read_log(log, **reading), options)
 
 
-class Options(NamedTuple):
+class _Options(NamedTuple):
     gamma: float
     method: str
     deterministic: bool | None
@@ -92,137 +92,183 @@ class StateAdvice(NamedTuple):
 
 
 class Advice:
-    """What `fit` returns.
+    """What `fit` returns. Printing it gives the verdict and its caveats.
 
     Attributes
     ----------
+    policy
+        {state: {action: probability}}, for each state in which the log decides something.
     log
         All that was read.
     deterministic
         Whether the world was taken to be deterministic.
-    policy
-        {state: {action: probability}}, for each state in which the log decides something.
     """
 
-    def __init__(self, log: Log, options: Options) -> None:
-        self.log, self.options = log, options
-        self.gamma, self.method = options.gamma, options.method
-        self.study = study = Study(log, options.gamma, options.terminal)
-        if options.deterministic and len(study.disagreeing):
-            pair = study.disagreeing[0]
-            state, action = study.layout.pair_state[pair], study.layout.pair_action[pair]
-            raise InputError(
-                f"{log.name} is not deterministic: action {log.actions[action]!r} in state "
-                f"{log.states[state]!r} has had different outcomes."
-            )
-        said = options.deterministic
-        self.deterministic = study.seems_deterministic() if said is None else said
-        if self.deterministic or self.method == "plain":
-            self.choices = self._solved(self.model, study.whole)
-        else:
-            self.choices = improve(study.futures, self._evidence.training)
+    def __init__(self, log: Log, options: _Options) -> None:
+        self.log, self.gamma, self._options = log, options.gamma, options
+        self._study = Study(log, options.gamma, options.terminal)
+        self._found = Findings(self._study, options.method, options.deterministic)
+        self.deterministic = self._found.deterministic
         self.policy = AdvisedPolicy(self)
 
-    @cached_property
+    @property
     def model(self) -> MDP:
         """The count model of the whole log. Its values flatter any policy that it chose."""
-        return self.study.model(self.study.whole)
-
-    @cached_property
-    def _evidence(self) -> Evidence:
-        evidence = self.study.evidence(hold_out=not self.deterministic)
-        if self.deterministic and not self.options.deterministic:
-            return evidence._replace(surprise=3 / self.study.repeats)  # The rule of three.
-        return evidence
-
-    def _solved(self, model: MDP, counts: Counts) -> Choices:
-        layout, futures = self.study.layout, self.study.futures
-        try:
-            solution = solve(model, tol=1e-9 * (abs(futures.paid(counts)).max() or 1))
-        except InputError as reason:
-            raise InputError(f"The log's count model cannot be solved. {reason}") from None
-        q = counts.mean(futures.targets(counts, solution.values))
-        advantage = advantages(counts, q)
-        chosen = solution.policy.choices[layout.pair_state] == layout.pair_action
-        if self.method == "plain":
-            return Choices(chosen & (self.study.whole.behaviour < 1), advantage)
-        return Choices(chosen & (advantage > 1e-9 * abs(q).max()), advantage)
-
-    @cached_property
-    def estimate(self) -> Gain:
-        choices, evidence = self.choices, self._evidence
-        if self.method == "plain" and not self.deterministic:  # Its policy has seen every row.
-            choices = self._solved(self.study.model(evidence.training), evidence.training)
-        return estimate_gain(self.study.futures, evidence, choices.chosen)
+        return self._found.model
 
     @property
     def gain(self) -> float:
         """The return of `policy` less that of the logged behaviour, on held-out rows."""
-        return self.estimate.estimate
+        return self._found.gain.estimate
 
     @property
     def gain_interval(self) -> tuple[float, float]:
-        """A 95% interval for the true gain."""
-        return self.estimate.low, self.estimate.high
+        """A 95% interval for the true gain. An end that the log leaves open is infinite."""
+        return self._found.gain.interval
 
     @property
     def verdict(self) -> str:
         """Either "better" or "worse" if the whole interval says so, or else "cannot tell"."""
-        return self.estimate.verdict
+        return self._found.gain.verdict
 
     @property
     def logged_value(self) -> float:
         """The estimated return of the logged behaviour, to which `gain` adds."""
-        return self.estimate.logged_value
-
-    @property
-    def held_out_rows(self) -> int:
-        return 0 if self.deterministic else len(self._evidence.row_outcome)
+        return self._found.gain.logged_value
 
     @property
     def changes(self) -> dict[Label, Label]:
         """The new action of each state that has one."""
-        layout, chosen = self.study.layout, self.choices.chosen
-        pairs = zip(
-            layout.pair_state[chosen].tolist(), layout.pair_action[chosen].tolist(), strict=True
-        )
-        return {self.log.states.at(state): self.log.actions.at(action) for state, action in pairs}
+        layout, chosen = self._study.layout, self._found.choices.chosen
+        states = map(self.log.states.at, layout.pair_state[chosen].tolist())
+        actions = map(self.log.actions.at, layout.pair_action[chosen].tolist())
+        return dict(zip(states, actions, strict=True))
 
     @property
     def dead_ends(self) -> list[Label]:
         """The states that nothing follows in the log, and that are not known to be terminal."""
-        return [self.log.states.at(state) for state in self.study.dead_ends.tolist()]
+        return list(map(self.log.states.at, self._study.dead_ends.tolist()))
 
     def action(self, state: Label) -> Label:
         """The new action in `state`, or else the commonest logged one; None if it has none.
 
         Where nothing changes, the advice is `policy[state]`, which may mix several actions.
         """
-        return self.at(state).action if self._position(state) is not None else None
+        position = self._position(state)
+        return self._at(position).action if self._study.layout.acts[position] else None
 
     def at(self, state: Label) -> StateAdvice:
         """All that is advised for `state`."""
-        if (position := self._position(state)) is None:
+        if not self._study.layout.acts[position := self._position(state)]:
             raise InputError(f"The log has no decision in state {state!r}.")
         return self._at(position)
 
+    def ranked(self, *, changed: bool | None = None) -> Iterator[StateAdvice]:
+        """`at` of each state: the changes by visits times advantage, and then the rest by visits.
+
+        `changed` keeps only the changes, or only the rest.
+        """
+        ranking, changes = self._found.ranking, np.count_nonzero(self._found.choices.chosen)
+        if changed is not None:
+            ranking = ranking[:changes] if changed else ranking[changes:]
+        return map(self._at, ranking.tolist())
+
     def count(self, state: Label, action: Label) -> int:
         """How often the log took `action` in `state`."""
-        layout, taken = self.study.layout, self.log.actions.position(action, "action")
-        position = self.log.states.position(state, "state")
-        pairs = slice(*layout.first_pair[position : position + 2])
-        return int(self.study.whole.tries[pairs] @ (layout.pair_action[pairs] == taken))
+        layout, taken = self._study.layout, self.log.actions.position(action, "action")
+        pairs = layout.pairs_of(self._position(state))
+        return int(self._study.whole.tries[pairs] @ (layout.pair_action[pairs] == taken))
 
-    def _position(self, state: Label) -> int | None:
+    def add(self, log: Any, **reading: Any) -> "Advice":
+        """New advice from this log and another, whose episodes count as new ones."""
+        if not reading and not isinstance(log, Log):
+            reading = self._options.reading
+        return Advice(self.log + read_log(log, **reading), self._options)
+
+    def start(self, settings: Any = "dyna-q", problem: Any = None, *, seed: int = 0) -> "Agent":
+        """An agent that has been through the log, and can go on learning live.
+
+        Without a `problem` it knows only the log's states, and takes only actions tried there.
+        """
+        from dynaq.offline.warm_start import started_agent
+
+        return started_agent(self._found, settings, problem, seed)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """The policy, with a row for each action that it may take, in the order of `ranked`."""
+        import pandas
+
+        layout, whole, ranking = self._study.layout, self._study.whole, self._found.ranking
+        chosen, advantage = self._found.choices
+        chances, place = with_changes(whole, chosen), np.zeros(layout.n_states, int)
+        place[ranking] = np.arange(len(ranking))
+        pairs = np.flatnonzero(chances)
+        pairs = pairs[place[layout.pair_state[pairs]].argsort(kind="stable")]
+        return pandas.DataFrame(
+            {
+                "state": labelled(self.log.states, layout.pair_state[pairs]),
+                "advice": labelled([KEEP, "change"], chosen[pairs].astype(int)),
+                "action": labelled(self.log.actions, layout.pair_action[pairs]),
+                "probability": chances[pairs],
+                "logged_probability": whole.behaviour[pairs],
+                "tried": whole.tries[pairs].astype(int),
+                "advantage": np.where(chosen, advantage, 0)[pairs],
+            }
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What was read, the verdict, its caveats and each state's advice, as plain data."""
+
+        def listed(chances: dict[Label, float]) -> list[dict[str, Any]]:  # JSON's keys are text.
+            return [{"action": action, "probability": p} for action, p in chances.items()]
+
+        states = [
+            row._asdict() | {"policy": listed(row.policy), "logged": listed(row.logged)}
+            for row in self.ranked()
+        ]
+        return self._summary | {"advice": states}
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write `to_frame`."""
+        write_frame(path, self.to_frame())
+
+    def to_html(self, path: PathLike) -> None:
+        """Write a report that stands alone."""
+        from dynaq.plots.advice_report import write_report
+
+        write_report(self, self._summary, path)
+
+    def write(self, folder: PathLike) -> list[Path]:
+        """Write policy.csv and report.html into `folder`, and return their paths."""
+        table, report = (Path(folder, name) for name in FILES)
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write into the folder {folder}: {error.strerror}.") from error
+        self.to_csv(table)
+        self.to_html(report)
+        return [table, report]
+
+    def plot(self) -> "Figure":
+        """The gain and its interval."""
+        from dynaq.plots.advice_report import plot_gain
+
+        return plot_gain(self)
+
+    @cached_property
+    def _summary(self) -> dict[str, Any]:
+        return summarize(self.log, self._found)
+
+    def _position(self, state: Label) -> int:
         if (position := self.log.states.find(state)) is None:
             raise InputError(f"State {state!r} is not in the log, which has {self.log.states!r}.")
-        return position if self.study.layout.acts[position] else None
+        return position
 
     def _at(self, position: int) -> StateAdvice:
-        layout, (chosen, advantage) = self.study.layout, self.choices
-        pairs = slice(layout.first_pair[position], layout.first_pair[position + 1])
+        layout, (chosen, advantage) = self._study.layout, self._found.choices
+        pairs = layout.pairs_of(position)
         actions = list(map(self.log.actions.at, layout.pair_action[pairs].tolist()))
-        tries, marks = self.study.whole.tries[pairs].tolist(), chosen[pairs].tolist()
+        tries, marks = self._study.whole.tries[pairs].tolist(), chosen[pairs].tolist()
         visits, change = sum(tries), True in marks
         index = marks.index(True) if change else tries.index(max(tries))
         logged = {action: n / visits for action, n in zip(actions, tries, strict=True)}
@@ -237,74 +283,14 @@ class Advice:
             logged,
         )
 
-    def ranked(self, skip: int = 0) -> Iterator[StateAdvice]:
-        """Every state's advice: the changes by visits times advantage, and then the rest."""
-        return map(self._at, self._ranking[skip:].tolist())
-
-    @cached_property
-    def _ranking(self) -> Ints:
-        layout, (chosen, advantage) = self.study.layout, self.choices
-        visits = self.study.whole.visits
-        stake = visits * layout.by_state(chosen * advantage)
-        order = np.lexsort((-visits, -stake, -layout.by_state(chosen)))
-        return order[layout.acts[order]]
-
-    def columns(self) -> dict[str, list[Any]]:
-        """The policy as a table, with a row for each action that it may take, ranked by state."""
-        layout, whole, (chosen, advantage) = self.study.layout, self.study.whole, self.choices
-        chances, place = with_changes(whole, chosen), np.zeros(layout.n_states, int)
-        place[self._ranking] = np.arange(len(self._ranking))
-        pairs = np.flatnonzero(chances)
-        pairs = pairs[place[layout.pair_state[pairs]].argsort(kind="stable")]
-        return {
-            "state": list(map(self.log.states.at, layout.pair_state[pairs].tolist())),
-            "advice": np.where(chosen[pairs], "change", KEEP).tolist(),
-            "action": list(map(self.log.actions.at, layout.pair_action[pairs].tolist())),
-            "probability": chances[pairs].tolist(),
-            "logged_probability": whole.behaviour[pairs].tolist(),
-            "tried": whole.tries[pairs].astype(int).tolist(),
-            "advantage": np.where(chosen, advantage, 0)[pairs].tolist(),
-        }
-
-    def to_frame(self) -> "pandas.DataFrame":
-        """`columns` as a frame."""
-        import pandas
-
-        return pandas.DataFrame(self.columns())
-
-    def add(self, source: Any, **reading: Any) -> "Advice":
-        """New advice from this log and another, whose episodes count as new ones."""
-        if not reading and not isinstance(source, Log):
-            reading = self.options.reading
-        return Advice(self.log + read_log(source, **reading), self.options)
-
-    def start(self, settings: Any = "dyna-q", problem: Any = None, seed: int = 0) -> "Agent":
-        """An agent that has been through the log, and can go on learning live.
-
-        Without a `problem` it knows only the log's states, and takes only actions tried there.
-        """
-        from dynaq.offline.warm_start import started_agent
-
-        return started_agent(self, settings, problem, seed)
-
-    def summary(self) -> dict[str, Any]:
-        """What was read, the verdict and its caveats, as plain data."""
-        return summarize(self)
-
-    def save(self, folder: PathLike) -> None:
-        """Write policy.csv and report.html into `folder`."""
-        from dynaq.plots.advice_report import write_advice
-
-        write_advice(self, folder)
-
     def __str__(self) -> str:
-        return "\n\n".join("\n".join(lines) for lines in paragraphs(self.summary()) if lines)
+        return "\n\n".join(map("\n".join, paragraphs(self._summary)))
 
     def __repr__(self) -> str:
         low, high = self.gain_interval
         return (
             f"<Advice: {self.verdict}, gain {self.gain:.3g} ({low:.3g} to {high:.3g}), "
-            f"{np.count_nonzero(self.choices.chosen):,} changes, gamma {self.gamma:g}>"
+            f"{np.count_nonzero(self._found.choices.chosen):,} changes, gamma {self.gamma:g}>"
         )
 
 
@@ -312,7 +298,7 @@ class AdvisedPolicy(Mapping[Label, dict[Label, float]]):
     """Maps each state with logged decisions to {action: probability}."""
 
     def __init__(self, advice: Advice) -> None:
-        self._advice, self._acts = advice, advice.study.layout.acts
+        self._advice, self._acts = advice, advice._study.layout.acts
 
     def __getitem__(self, state: Label) -> dict[Label, float]:
         position = self._advice.log.states.find(state)

@@ -46,6 +46,9 @@ class Layout:
     def outcome_state(self) -> Ints:
         return self.pair_state[self.outcome_pair]
 
+    def pairs_of(self, state: int) -> slice:
+        return slice(self.first_pair[state], self.first_pair[state + 1])
+
     def by_pair(self, of_outcomes: Floats) -> Floats:
         return np.add.reduceat(of_outcomes, self.first_outcome[:-1])
 

@@ -40,6 +40,10 @@ class Gain(NamedTuple):
     logged_value: float
 
     @property
+    def interval(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    @property
     def verdict(self) -> str:
         return "better" if self.low > 0 else "worse" if self.high < 0 else "cannot tell"
 

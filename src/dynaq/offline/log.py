@@ -1,19 +1,17 @@
 """A log of decisions, in integer positions."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dynaq.core.archive import PathLike, replacing
+from dynaq.core.archive import PathLike
 from dynaq.core.arrays import Bools, Floats, Ints
-from dynaq.core.errors import unknown
 from dynaq.mdp.labels import Label, Labels, TypedLabels
-from dynaq.tables import label_text, safe_cell
+from dynaq.tables import write_frame
 
 if TYPE_CHECKING:
     import pandas
@@ -54,27 +52,13 @@ class Log:
 
     @cached_property
     def episodes(self) -> int:
+        """How many there are."""
         return int(np.count_nonzero(self.begins))
 
     @property
     def truncated(self) -> Bools:
+        """Which rows are the last of an episode that did not terminate."""
         return np.append(self.begins[1:], True) & ~self.terminated
-
-    def lengths(self) -> Ints:
-        """The number of rows in each episode."""
-        return np.diff(np.flatnonzero(self.begins), append=len(self))
-
-    def steps(self) -> Ints:
-        """Each row's place in its episode, from 0."""
-        return np.arange(len(self)) - np.flatnonzero(self.begins).repeat(self.lengths())
-
-    def select(self, rows: Bools) -> "Log":
-        """Only the marked rows. An episode that loses its first row begins at its next."""
-        if rows.all():
-            return self
-        columns: dict[str, Any] = {name: getattr(self, name)[rows] for name in _COLUMNS}
-        columns["begins"] = np.diff(self.begins.cumsum()[rows], prepend=0) > 0
-        return dataclasses.replace(self, **columns)
 
     def __add__(self, other: "Log") -> "Log":
         """Both logs, with the episodes of `other` as new ones."""
@@ -95,57 +79,61 @@ class Log:
         """The rows under their labels. Labels that are tuples of one size get a column an item."""
         import pandas
 
-        def spread(labels: list[Label], positions: Ints) -> Any:
-            items = labels + [None] * bool(positions.min() == UNKNOWN)
-            return pandas.Series(items, dtype=object).infer_objects().array.take(positions)
-
-        return pandas.DataFrame(self._columns(spread))
-
-    def write(self, path: PathLike) -> None:
-        """Write a .csv, .tsv or .parquet file that `read_log` reads back with no options."""
-        import pyarrow
-        from pyarrow import csv, parquet
-
-        suffix = Path(path).suffix.lower()
-        if suffix not in (known := (".csv", ".tsv", ".parquet")):
-            raise unknown("kind of log file", suffix, known)
-        text = label_text if suffix == ".parquet" else safe_cell
-
-        def spread(labels: list[Label], positions: Ints) -> Any:
-            if not all(type(label) is int and abs(label) < 2**63 for label in labels):
-                labels = [str(text(label)) for label in labels]
-            return pyarrow.array(labels).take(pyarrow.array(positions, mask=positions == UNKNOWN))
-
-        table = pyarrow.table(self._columns(spread))
-        with replacing(path) as scratch:
-            if suffix == ".parquet":
-                parquet.write_table(table, scratch)
-            else:
-                options = csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
-                csv.write_csv(table, scratch, options)
-
-    def _columns(self, spread: Callable[[list[Label], Ints], Any]) -> dict[str, Any]:
-        def labelled(name: str, labels: Labels) -> dict[str, Any]:
+        def columns(name: str, labels: Labels) -> dict[str, Any]:
             positions = getattr(self, name)
             sizes = {len(label) if isinstance(label, tuple) else 0 for label in labels}
             if len(sizes) > 1 or max(sizes) < 2:
-                return {name: spread(list(labels), positions)}
+                return {name: labelled(labels, positions)}
             parts = enumerate(zip(*labels, strict=True), start=1)
-            return {f"{name}_{index}": spread(list(part), positions) for index, part in parts}
+            return {f"{name}_{index}": labelled(part, positions) for index, part in parts}
 
-        return {
-            "episode": self.begins.cumsum() - 1,
-            "step": self.steps(),
-            **labelled("state", self.states),
-            **labelled("action", self.actions),
-            "reward": self.reward,
-            **labelled("next_state", self.states),
-            "terminated": self.terminated,
-            "truncated": self.truncated,
-        }
+        return pandas.DataFrame(
+            {
+                "episode": self.begins.cumsum() - 1,
+                "step": episode_steps(self),
+                **columns("state", self.states),
+                **columns("action", self.actions),
+                "reward": self.reward,
+                **columns("next_state", self.states),
+                "terminated": self.terminated,
+                "truncated": self.truncated,
+            }
+        )
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write `to_frame`, which `read_log` reads back with no options."""
+        write_frame(path, self.to_frame())
 
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self):,} rows, {self.episodes:,} episodes>"
+
+
+def episode_lengths(log: Log) -> Ints:
+    return np.diff(np.flatnonzero(log.begins), append=len(log))
+
+
+def episode_steps(log: Log) -> Ints:
+    """Each row's place in its episode, from 0."""
+    return np.arange(len(log)) - np.flatnonzero(log.begins).repeat(episode_lengths(log))
+
+
+def selected(log: Log, rows: Bools) -> Log:
+    """Only the marked rows. An episode that loses its first row begins at its next."""
+    if rows.all():
+        return log
+    columns: dict[str, Any] = {name: getattr(log, name)[rows] for name in _COLUMNS}
+    columns["begins"] = np.diff(log.begins.cumsum()[rows], prepend=0) > 0
+    return dataclasses.replace(log, **columns)
+
+
+def labelled(labels: Iterable[Label], positions: Ints) -> Any:
+    """A frame's column of the labels at `positions`, blank where one is UNKNOWN."""
+    import pandas
+
+    column = pandas.Series(list(labels), dtype=object)
+    if positions.min() == UNKNOWN:
+        column = column.convert_dtypes()  # Or a blank would turn integers into floats.
+    return column.infer_objects().array.take(positions, allow_fill=True)
 
 
 def _joined(ours: Labels, theirs: Labels) -> tuple[Labels, Ints]:

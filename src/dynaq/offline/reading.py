@@ -10,7 +10,7 @@ import numpy as np
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.core.errors import InputError, unknown
 from dynaq.mdp.labels import TypedLabels
-from dynaq.offline.log import UNKNOWN, Log
+from dynaq.offline.log import UNKNOWN, Log, selected
 from dynaq.offline.roles import COST, HOW_OFTEN, ROLES, WHEN, WHO, naming, words
 from dynaq.tables import read_table
 from dynaq.tables.integers import sorting_order
@@ -138,7 +138,7 @@ class _Reader:
             self.notes.append(f"Columns not read: {', '.join(map(str, unread[:12]))}.")
         columns = state, action, reward, next_state, terminated, begins
         log = Log(TypedLabels(labels), TypedLabels(actions), *columns, table.name)
-        return dataclasses.replace(log, notes=tuple(self.notes)).select(decisions)
+        return selected(dataclasses.replace(log, notes=tuple(self.notes)), decisions)
 
     def dates(self) -> list[str]:
         """The columns that may order an episode's rows, if only that order gives next states."""

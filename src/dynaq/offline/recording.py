@@ -32,18 +32,19 @@ def record(
     episodes: int | None = None,
     steps: int | None = None,
     epsilon: float = 0.0,
+    gamma: float | None = None,
     max_episode_steps: int | None = None,
     seed: int = 0,
 ) -> Log:
     """A log of `episodes` episodes, or of `steps` steps, of `policy` in anything that `load` takes.
 
-    `policy` is "random", "optimal", a result's `.policy`, {state: action}, {state: {action:
-    probability}}, a function or an array. With chance `epsilon`, a random legal action is taken.
+    `policy` is "random", "optimal" or any form that `evaluate` takes. With chance `epsilon`, a
+    random legal action is taken instead.
 
     >>> record("dyna-maze", episodes=3, max_episode_steps=10)
     <dyna-maze: 30 rows, 3 episodes>
     """
-    problem = load(problem, max_episode_steps=max_episode_steps)
+    problem = load(problem, gamma, max_episode_steps=max_episode_steps)
     if (episodes is None) == (steps is None):
         raise InputError("Give either episodes or steps.")
     most_episodes = NEVER if episodes is None else whole("episodes", episodes, 1)

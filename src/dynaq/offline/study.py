@@ -14,7 +14,7 @@ from dynaq.mdp.table import Outcomes, build_table
 from dynaq.offline.chains import Futures, can_end
 from dynaq.offline.counts import Counts, Tally
 from dynaq.offline.gain import Evidence
-from dynaq.offline.log import UNKNOWN, Log
+from dynaq.offline.log import UNKNOWN, Log, episode_lengths, episode_steps, selected
 
 HELD_OUT_SHARE = 0.2
 LEAST_PIECES = 100  # Episodes longer than this part of the log are held out in pieces.
@@ -46,7 +46,7 @@ class Study:
             ends = log.terminated | (known & self.declared[log.next_state])
             begins = log.begins | np.append(False, ends[:-1])
             log = dataclasses.replace(log, terminated=ends, begins=begins)
-        self.log = log.select(known & ~after_the_end)
+        self.log = selected(log, known & ~after_the_end)
         if not len(self.log):
             raise InputError(f"{log.name} has no row that leads from a state to a known next one.")
         self.tally = Tally(self.log)
@@ -65,7 +65,7 @@ class Study:
             leads_out = can_end(layout, np.ones_like(dead), layout.terminated | dead)
             dead = ~layout.terminated & ~leads_out[layout.next_state]
         # The worst that the log suggests: its lowest mean reward, at every step from then on.
-        steps = 1 / (1 - gamma) if gamma < 1 else self.log.lengths().max() + 1
+        steps = 1 / (1 - gamma) if gamma < 1 else episode_lengths(self.log).max() + 1
         worst = min(self.whole.mean(self.whole.reward).min(), 0) * steps
         return Futures(layout, gamma, dead, float(worst))
 
@@ -95,6 +95,14 @@ class Study:
             differs |= column != column[first]
         return np.flatnonzero(np.bincount(pair[differs]))
 
+    def require_deterministic(self) -> None:
+        for pair in self.disagreeing[:1]:
+            log, layout = self.log, self.layout
+            raise InputError(
+                f"{log.name} is not deterministic: action {log.actions[layout.pair_action[pair]]!r}"
+                f" in state {log.states[layout.pair_state[pair]]!r} has had different outcomes."
+            )
+
     @property
     def repeats(self) -> int:
         return len(self.log) - len(self.whole.tries)
@@ -108,7 +116,11 @@ class Study:
     def piece(self) -> Ints:
         """Which episode each row is in, or which piece of a long one."""
         log, longest = self.log, -(-len(self.log) // LEAST_PIECES)
-        cuts = log.steps() % longest == 0 if log.lengths().max() > longest else log.begins
+        cuts = (
+            episode_steps(log) % longest == 0
+            if episode_lengths(log).max() > longest
+            else log.begins
+        )
         return cuts.cumsum(dtype=np.int32) - 1
 
     def evidence(self, *, hold_out: bool) -> Evidence:

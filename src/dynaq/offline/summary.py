@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dynaq.core.arrays import Ints
+from dynaq.offline.findings import Findings
 from dynaq.offline.gain import CONFIDENCE
 from dynaq.offline.improvement import LEAST_TRIES
+from dynaq.offline.log import Log
 from dynaq.tables import label_text
 
 if TYPE_CHECKING:
-    from dynaq.offline.advice import Advice, StateAdvice
+    from dynaq.offline.advice import StateAdvice
 
 KEEP = "keep current behaviour"
 ASSUMPTION = (
@@ -24,13 +27,13 @@ MOST_NAMED = 5
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
-def summarize(advice: "Advice") -> dict[str, Any]:
-    log, study = advice.log, advice.study
+def summarize(log: Log, found: Findings) -> dict[str, Any]:
+    study, gain = found.study, found.gain
     acting, pairs = int(np.count_nonzero(study.layout.acts)), len(study.layout.pair_state)
     return {
         "log": log.name,
-        "gamma": advice.gamma,
-        "method": advice.method,
+        "gamma": study.gamma,
+        "method": found.method,
         "rows": len(log),
         "episodes": study.log.episodes,
         "states": len(log.states),
@@ -38,58 +41,61 @@ def summarize(advice: "Advice") -> dict[str, Any]:
         "actions": len(log.actions),
         "pairs_tried": pairs,
         "share_of_pairs_tried": pairs / (acting * len(log.actions)),
-        "dead_ends": advice.dead_ends,
+        "dead_ends": list(map(log.states.at, study.dead_ends.tolist())),
         "dead_end_value": study.futures.dead_value,
-        "deterministic": advice.deterministic,
-        "changes": int(np.count_nonzero(advice.choices.chosen)),
-        "held_out_rows": advice.held_out_rows,
+        "deterministic": found.deterministic,
+        "changes": int(np.count_nonzero(found.choices.chosen)),
+        "held_out_rows": 0 if found.deterministic else len(found.evidence.row_outcome),
         "measured_from": "episode starts" if np.isfinite(study.start[1]) else "logged states",
-        "logged_value": advice.logged_value,
-        "gain": advice.gain,
-        "gain_interval": list(advice.gain_interval),
-        "verdict": advice.verdict,
-        "notes": list(_notes(advice)),
+        "logged_value": gain.logged_value,
+        "gain": gain.estimate,
+        "gain_interval": list(gain.interval),
+        "verdict": gain.verdict,
+        "notes": [*_notes(found), *log.notes],
         "assumption": ASSUMPTION,
     }
 
 
-def _notes(advice: "Advice") -> Iterable[str]:
-    study, dead_ends = advice.study, advice.dead_ends
-    if dead_ends:
-        named = ", ".join(map(label_text, dead_ends[:MOST_NAMED]))
-        if len(dead_ends) > MOST_NAMED:
-            named += f" and {len(dead_ends) - MOST_NAMED:,} more states"
+def _notes(found: Findings) -> Iterable[str]:
+    study, log = found.study, found.study.log
+    if len(study.dead_ends):
         loops = ", or only a loop does" if study.layout.acts[study.dead_ends].any() else ""
         yield (
-            f"Nothing follows {named} in the log{loops}. Such a dead end is valued at the worst "
-            f"that the log suggests, {figure(study.futures.dead_value)}. If episodes end there, "
-            "say so with --terminal STATE or --terminal dead-ends (terminal= in Python)."
+            f"Nothing follows {_named(log, study.dead_ends)} in the log{loops}. Such a dead end is "
+            f"valued at the worst that the log suggests, {figure(study.futures.dead_value)}. "
+            "If episodes end there, say so with --terminal STATE or --terminal dead-ends "
+            "(terminal= in Python)."
         )
-    for kind, labels in (("states", advice.log.states), ("actions", advice.log.actions)):
+    for kind, labels in (("states", log.states), ("actions", log.actions)):
         if alike := _look_alikes(labels):
             yield (
                 f"{alike[0]!r} and {alike[1]!r} count as different {kind}. If such labels mean the "
                 "same, write them the same."
             )
-    if advice.method == "plain":
+    if found.method == "plain":
         yield "The plain count model trusts every lucky row, so its policy can do real harm."
-    if advice.method == "plain" and not advice.deterministic:
+    if found.method == "plain" and not found.deterministic:
         yield "This policy has seen every row. The gain is of a refit without the held-out ones."
-    if advice.deterministic and not advice.options.deterministic:
+    if found.deterministic and not found.said_deterministic:
         yield (
             f"The world is taken to be deterministic: {study.repeats:,} rows repeat a state and "
             "action, and none has another outcome. --stochastic (deterministic=False) overrules it."
         )
     if len(study.log) >= 100 and study.whole.visits.max() < 2 * LEAST_TRIES:
-        if not advice.deterministic:
+        if not found.deterministic:
             yield "States hardly ever recur. If they are measurements, round them into groups."
     if study.cut_off:
         yield f"Not counted: {counted(study.cut_off, 'row')} whose next state is not in the log."
     if study.after_the_end:
         yield f"Not counted: {counted(study.after_the_end, 'row')} in states declared terminal."
-    if np.isinf(advice.gain_interval[0]):
+    if np.isinf(found.gain.low):
         yield "Every way through the log earns the same, so it says nothing about what is better."
-    yield from advice.log.notes
+
+
+def _named(log: Log, states: Ints) -> str:
+    named = ", ".join(label_text(log.states.at(state)) for state in states[:MOST_NAMED].tolist())
+    others = len(states) - MOST_NAMED
+    return f"{named} and {counted(others, 'more state')}" if others > 0 else named
 
 
 def _look_alikes(labels: Iterable[Any]) -> tuple[str, str] | None:

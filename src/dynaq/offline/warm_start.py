@@ -1,7 +1,7 @@
 """Starting a live agent from a log."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +10,16 @@ from dynaq.core.arrays import Bools, Ints, frozen, require_memory
 from dynaq.core.errors import InputError
 from dynaq.mdp.labels import Labels, TypedLabels
 from dynaq.mdp.problem import Problem
-
-if TYPE_CHECKING:
-    from dynaq.offline.advice import Advice
+from dynaq.offline.findings import Findings
 
 
 class LoggedProblem(Problem):
     """What a log shows of its world. Any action may be tried in a dead end, which has none yet."""
 
-    def __init__(self, advice: "Advice") -> None:
-        log = advice.log
-        super().__init__(log.states, log.actions, gamma=advice.gamma, name=log.name)
-        self._study, self._deterministic = advice.study, advice.deterministic
+    def __init__(self, found: Findings) -> None:
+        log = found.study.log
+        super().__init__(log.states, log.actions, gamma=found.study.gamma, name=log.name)
+        self._study, self._deterministic = found.study, found.deterministic
 
     @cached_property
     def deterministic(self) -> bool:
@@ -44,9 +42,9 @@ class LoggedProblem(Problem):
         return frozen(legal)
 
 
-def started_agent(advice: "Advice", settings: Any, problem: Any, seed: int) -> Agent:
-    agent = Agent(settings, LoggedProblem(advice) if problem is None else problem, seed)
-    log, world = advice.study.log, agent.problem
+def started_agent(found: Findings, settings: Any, problem: Any, seed: int) -> Agent:
+    agent = Agent(settings, LoggedProblem(found) if problem is None else problem, seed)
+    log, world = found.study.log, agent.problem
     states = _positions(log.states, world.states, "state", np.r_[log.state, log.next_state])
     actions = _positions(log.actions, world.actions, "action", log.action)
     columns = states[log.state], actions[log.action], log.reward, states[log.next_state]

@@ -30,6 +30,26 @@ def write_csv(path: PathLike, header: Iterable[Any], rows: Iterable[Iterable[Any
         writer.writerows(map(safe_cell, row) for row in rows)
 
 
+def write_frame(path: PathLike, frame: Any) -> None:
+    """As `write_csv`, for a pandas frame of any size. Its index is left out."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    header, columns = [str(safe_cell(name)) for name in frame.columns], []
+    texts = list(header)
+    for _, column in frame.items():
+        if column.dtype.kind in "iufb":
+            columns.append(pa.array(column))
+        else:
+            codes, labels = column.factorize()
+            texts += (cells := [str(safe_cell(label)) for label in labels.tolist()])
+            columns.append(pa.array(cells, pa.string()).take(pa.array(codes, mask=codes < 0)))
+    quoting = "needed" if re.search('[,"\r\n]', "".join(texts)) else "none"
+    options = arrow_csv.WriteOptions(quoting_style=quoting, quoting_header=quoting)
+    with replacing(path) as scratch:
+        arrow_csv.write_csv(pa.table(columns, header), scratch, options)
+
+
 def safe_cell(value: Any) -> Any:
     """`value` as a CSV writer should get it."""
     if value is None or isinstance(value, int | float | np.number):

@@ -1,0 +1,72 @@
+"""What a method chose on a counted log, and what those choices gain."""
+
+from functools import cached_property
+
+import numpy as np
+
+from dynaq.core.arrays import Ints
+from dynaq.core.errors import InputError
+from dynaq.mdp.mdp import MDP
+from dynaq.offline.counts import Counts
+from dynaq.offline.gain import Evidence, Gain, estimate_gain
+from dynaq.offline.improvement import Choices, advantages, improve
+from dynaq.offline.study import Study
+from dynaq.solvers import solve
+
+METHODS = ("safe", "plain")
+
+
+class Findings:
+    """The changes are chosen at once. Their gain is estimated when it is first asked for."""
+
+    def __init__(self, study: Study, method: str, said_deterministic: bool | None) -> None:
+        self.study, self.method, self.said_deterministic = study, method, said_deterministic
+        if said_deterministic:
+            study.require_deterministic()
+        self.deterministic = (
+            study.seems_deterministic() if said_deterministic is None else said_deterministic
+        )
+        if self.deterministic or method == "plain":
+            self.choices = self._solved(self.model, study.whole)
+        else:
+            self.choices = improve(study.futures, self.evidence.training)
+
+    @cached_property
+    def model(self) -> MDP:
+        return self.study.model(self.study.whole)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        evidence = self.study.evidence(hold_out=not self.deterministic)
+        if self.deterministic and not self.said_deterministic:
+            return evidence._replace(surprise=3 / self.study.repeats)  # The rule of three.
+        return evidence
+
+    @cached_property
+    def gain(self) -> Gain:
+        choices, evidence = self.choices, self.evidence
+        if self.method == "plain" and not self.deterministic:  # Its policy has seen every row.
+            choices = self._solved(self.study.model(evidence.training), evidence.training)
+        return estimate_gain(self.study.futures, evidence, choices.chosen)
+
+    @cached_property
+    def ranking(self) -> Ints:
+        """The states that act: those that change, by visits times advantage, and then the rest."""
+        layout, (chosen, advantage) = self.study.layout, self.choices
+        visits = self.study.whole.visits
+        stake = visits * layout.by_state(chosen * advantage)
+        order = np.lexsort((-visits, -stake, -layout.by_state(chosen)))
+        return order[layout.acts[order]]
+
+    def _solved(self, model: MDP, counts: Counts) -> Choices:
+        layout, futures = self.study.layout, self.study.futures
+        try:
+            solution = solve(model, tol=1e-9 * (abs(futures.paid(counts)).max() or 1))
+        except InputError as reason:
+            raise InputError(f"The log's count model cannot be solved. {reason}") from None
+        q = counts.mean(futures.targets(counts, solution.values))
+        advantage = advantages(counts, q)
+        chosen = solution.policy.choices[layout.pair_state] == layout.pair_action
+        if self.method == "plain":
+            return Choices(chosen & (self.study.whole.behaviour < 1), advantage)
+        return Choices(chosen & (advantage > 1e-9 * abs(q).max()), advantage)
