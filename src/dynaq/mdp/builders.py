@@ -51,7 +51,7 @@ class Collector:
 
     def draft(self, terminal: Any = None) -> Draft:
         *columns, terminated = map(np.asarray, self._columns)
-        states = Labels(self.states)
+        states = Labels.numbered(self.states)
         outcomes = Outcomes._make([*columns, terminated.view(bool)])
         return Draft(outcomes, states, Labels(self.actions), terminal_mask(terminal, states))
 

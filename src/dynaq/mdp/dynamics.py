@@ -118,11 +118,10 @@ class Forms:
         )
 
 
-def expected(dynamics: Dynamics, values: Floats) -> Floats:
+def expected(dynamics: Dynamics, values: Floats | Bools) -> Floats:
     """For each pair, the expected value of the next state."""
     means = np.empty(len(dynamics.reward))
-    values = np.require(values, float, ["C", "W"])
-    spread(_expect, len(means), len(dynamics.next_state), dynamics, values, means)
+    spread(_expect, len(means), len(dynamics.next_state), dynamics, values.astype(float), means)
     return means
 
 

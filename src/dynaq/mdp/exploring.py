@@ -2,19 +2,21 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from types import GeneratorType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dynaq.core.errors import InputError, whole
-from dynaq.mdp.builders import Draft, bad_outcome, several, terminal_mask
+from dynaq.mdp.builders import Draft, bad_outcome, several
 from dynaq.mdp.labels import Label, Labels
 from dynaq.mdp.table import Outcomes
 
 MAX_STATES = 2_000_000
 MAX_OUTCOMES = 200_000_000
-#: A model with this many actions to a state is scouted, once it has this many outcomes.
-SCOUT_ACTIONS, SCOUT_OUTCOMES = 5, 1_000_000
+#: A model is scouted once it has this many outcomes, until the scout has been stuck so often.
+SCOUT_FROM, SCOUT_PATIENCE = 100_000, 50
 
 
 class _Model(NamedTuple):
@@ -43,11 +45,10 @@ def draft_from_function(
     )
     if not (starts := several(list(start) if isinstance(start, Mapping) else start)):
         raise InputError("from_function needs a start state to explore from.")
-    rows, states, actions = _explore(model, starts)
-    return Draft(rows, states, actions, terminal_mask(model.is_terminal, states))
+    return _explore(model, starts)
 
 
-def _explore(model: _Model, starts: list[Label]) -> tuple[Outcomes, Labels, Labels]:
+def _explore(model: _Model, starts: list[Label]) -> Draft:
     """Breadth first. The inner loop calls no function of ours, since it runs for every outcome."""
     outcomes, legal, is_terminal, max_states, max_outcomes = model
     queue = list(dict.fromkeys(starts))
@@ -64,6 +65,8 @@ def _explore(model: _Model, starts: list[Label]) -> tuple[Outcomes, Labels, Labe
         here = queued[state]
         for action in legal(state):
             listed = outcomes(state, action)
+            if type(listed) is GeneratorType:
+                listed = [*listed]
             if type(listed) is not list or not listed:
                 listed = _as_list(state, action, listed)
             try:
@@ -81,7 +84,7 @@ def _explore(model: _Model, starts: list[Label]) -> tuple[Outcomes, Labels, Labe
                     if (position := queued.get(target)) is None:
                         position = states.setdefault(target, len(states))
                         if chance and not ended:
-                            queued[target], fruitful = position, action
+                            queued[target] = position
                             queue.append(target)
                     targets.append(position)
                 pairs += here, actions.setdefault(action, len(actions)), len(listed)
@@ -93,26 +96,48 @@ def _explore(model: _Model, starts: list[Label]) -> tuple[Outcomes, Labels, Labe
             raise _too_many("states", max_states, queue[-1])
         if len(targets) > max_outcomes:
             raise _too_many("outcomes", max_outcomes, queue[-1])
-        if not scouted and len(targets) > SCOUT_OUTCOMES and len(queue) > len(starts):
+        if not scouted and len(targets) > SCOUT_FROM:
             scouted = True
-            if len(pairs) // 3 >= SCOUT_ACTIONS * (here + 1):
-                _scout(model, queue[-1], fruitful)
+            with suppress(TypeError, LookupError):  # Exploring will meet it too, and explain it.
+                _scout(model, queue[-1], set(states))
 
     owners, chosen, counts = np.array(pairs, np.int32).reshape(-1, 3).T
     terminated = np.zeros(len(targets), bool)
     terminated[np.asarray(endings)] = True
     positions = owners.repeat(counts), chosen.repeat(counts), np.array(targets, np.int32)
     rows = Outcomes(*positions, np.asarray(chances), np.asarray(rewards), terminated)
-    return rows, Labels(states), Labels(actions)
+    terminal = np.fromiter(map(is_terminal, states), bool)
+    return Draft(rows, Labels.numbered(states), Labels(actions), terminal)
 
 
-def _scout(model: _Model, start: Label, action: Label) -> None:
-    """Explore by one action alone, which passes the limits far sooner if states have no bound."""
+def _scout(model: _Model, state: Label, seen: set[Label]) -> None:
+    """Dive from new state to new state, which passes the limit far sooner if they have no bound.
 
-    def only(state: Label) -> list[Label]:
-        return [each for each in model.actions(state) if each == action]
+    It repeats the action that finds the most. When a step finds fewer than the last, it goes on
+    from the other end of what was found.
+    """
+    outcomes, legal, is_terminal, max_states, _ = model
 
-    _explore(model._replace(actions=only), [start])
+    def unseen(action: Label) -> list[Label]:
+        return [
+            row[1]
+            for row in outcomes(state, action)
+            if row[1] not in seen and row[0] and (len(row) == 3 or not row[3])
+        ]
+
+    stack, patience, action, direction, most = [state], SCOUT_PATIENCE, None, 1, 0
+    while stack and patience:
+        if is_terminal(state := stack.pop()):
+            continue
+        if not (action in legal(state) and (found := unseen(action))):
+            finds = ((unseen(each), each) for each in legal(state))
+            found, action = max(finds, key=lambda find: len(find[0]), default=([], None))
+            patience -= 1
+        direction, most = -direction if len(found) < most else direction, len(found)
+        stack += found[::direction]
+        seen.update(found)
+        if len(seen) > max_states:
+            raise _too_many("states", max_states, state)
 
 
 def _as_list(state: Label, action: Label, returned: Any) -> list[Any]:

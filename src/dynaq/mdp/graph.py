@@ -151,8 +151,16 @@ def number_components(first: Ints, next_state: Ints, component: Ints, scratch: I
 
 
 def keep_returning(dynamics: Dynamics, allowed: Bools) -> Ints:
-    """Disallow each pair that may lead where there is no way back. Returns the components."""
-    component = strong_components(dynamics.first_outcome[dynamics.first_pair], dynamics.next_state)
+    """Disallow each pair that may lead where `allowed` pairs have no way back.
+
+    Returns the components.
+    """
+    targets = dynamics.next_state
+    if not allowed.all():
+        targets = np.where(
+            allowed.repeat(dynamics.outcome_counts), targets, np.uint32(dynamics.n_states)
+        )
+    component = strong_components(dynamics.first_outcome[dynamics.first_pair], targets)
     _keep_within(dynamics, component, allowed)
     return component
 
@@ -170,20 +178,17 @@ def end_components(dynamics: Dynamics, allowed: Bools) -> tuple[Ints, Bools]:
 
     Returns a number for each state, which those of one set share, and the pairs that stay inside.
     """
-    pairs = np.flatnonzero(allowed)
-    inside = np.zeros(len(allowed), bool)
-    component: Ints = np.arange(dynamics.n_states + 1)
-    while len(pairs):
-        part = select(dynamics, pairs)
-        sources = predecessors(part)
-        stays = np.ones(len(pairs), bool)
-        _drop_dead_ends(part, sources, stays, np.zeros(part.n_states + 1, bool))
+    pairs, inside = allowed.nonzero()[0], np.zeros(len(allowed), bool)
+    part = select(dynamics, pairs)
+    sources, nowhere = predecessors(part), np.zeros(part.n_states + 1, bool)
+    stays = np.ones(len(pairs), bool)
+    while True:
+        _drop_dead_ends(part, sources, stays, nowhere)
+        before = np.count_nonzero(stays)
         component = keep_returning(part, stays)
-        if stays.all():
-            break
-        pairs = pairs[stays]
-    inside[pairs] = True
-    return component[:-1], inside
+        if np.count_nonzero(stays) == before:
+            inside[pairs] = stays
+            return component[:-1], inside
 
 
 def surely_ending(dynamics: Dynamics, sources: Predecessors) -> tuple[Bools, Bools]:

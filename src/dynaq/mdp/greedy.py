@@ -79,7 +79,7 @@ def _free_loops(mdp: MDP) -> _FreeLoops | None:
     if mdp.forms not in _loops:
         dynamics = mdp.forms.dynamics
         if (free := dynamics.reward == 0).any():
-            going_on = expected(dynamics, dynamics.ended.astype(float)) == 0
+            going_on = expected(dynamics, dynamics.ended) == 0
             free = graph.end_components(dynamics, free & going_on)[1]
         _loops[mdp.forms] = _FreeLoops(free, graph.predecessors(dynamics)) if free.any() else None
     return _loops[mdp.forms]

@@ -20,6 +20,13 @@ class Labels(Sequence[Label]):
     def __init__(self, labels: Iterable[Hashable]) -> None:
         self._labels = labels if isinstance(labels, range) else tuple(labels)
 
+    @staticmethod
+    def numbered(positions: dict[Hashable, int]) -> "Labels":
+        """The keys of `positions`, whose values must count up from 0."""
+        labels = Labels(positions)
+        labels._positions = positions
+        return labels
+
     def find(self, label: Label) -> int | None:
         """The position of `label`, or None."""
         if isinstance(self._labels, range):

@@ -44,7 +44,7 @@ def expected_visits(
     if len(passing := np.flatnonzero(visited & ~endless)):
         flows = net_flows(square_matrix(chain))[passing][:, passing]
         system = (gamma * flows + (1 - gamma) * sparse.eye_array(len(passing))).T.tocsr()
-        visits[passing] = Equations().solver(system)(mdp.start[passing]).clip(min=0)
+        visits[passing] = Equations().solve(system, mdp.start[passing]).clip(min=0)
     return visits[:-1]
 
 

@@ -8,6 +8,7 @@
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -25,16 +26,18 @@ SLOW_RATE = 0.8
 #: No state of a shallow problem is further than this from the best states.
 SHALLOW = 20
 SWEEPS_PER_ROUND = 8
+#: Rounds of modified policy iteration that may fail to halve the residual.
+SLOW_ROUNDS = 4
 
 
 def automatic(bellman: Bellman) -> Iterator[None]:
     chain = Chain(bellman)
-    small = bellman.n_outcomes < 4 * FEW_OUTCOMES
-    if bellman.gamma < 1 and bellman.n_outcomes >= FEW_OUTCOMES:
-        yield from _while_mixing(bellman, chain)
     outwards = _Outwards(bellman, chain)
-    yield from _while_cheap(bellman, chain, outwards, small)
-    yield from _while_flowing(bellman, chain, outwards)
+    if not bellman.equations.factors:  # Otherwise these moves have been found to need step 4.
+        if bellman.gamma < 1 and bellman.n_outcomes >= FEW_OUTCOMES:
+            yield from _while_mixing(bellman, chain, outwards)
+        yield from _while_cheap(bellman, chain, outwards)
+        yield from _while_flowing(bellman, chain, outwards)
     while True:
         chain.solve(accuracy=SHARE / 10)
         yield
@@ -48,12 +51,12 @@ def _budget(chain: Chain) -> float:
     return 50 * chain.size + 5 * chain.bellman.n_outcomes + 1e6
 
 
-def _while_mixing(bellman: Bellman, chain: Chain) -> Iterator[None]:
-    slow_rate = SLOW_RATE
-    while True:
+def _while_mixing(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Iterator[None]:
+    slow_rate, slow_rounds = SLOW_RATE, 0
+    while slow_rounds < SLOW_ROUNDS or outwards.shallow:
         chain.pack()
         bellman.adopt_backup()
-        change = bellman.residual
+        before = change = bellman.residual
         wanted = max(SHARE * change, bellman.goal / 2, bellman.noise)
         for sweeps in count(1):
             change = chain.sweep()
@@ -67,12 +70,15 @@ def _while_mixing(bellman: Bellman, chain: Chain) -> Iterator[None]:
                 if change > bellman.residual * slow_rate**sweeps or chain.cost() <= _budget(chain):
                     return
         yield
+        slow_rounds += bellman.residual > before / 2
+    # Each policy is soon evaluated, but news of a far reward moves by only one state a round.
+    outwards.sweep(0)
+    yield
 
 
-def _while_cheap(
-    bellman: Bellman, chain: Chain, outwards: "_Outwards", small: bool
-) -> Iterator[None]:
+def _while_cheap(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Iterator[None]:
     dynamics, gamma = bellman.dynamics, bellman.gamma
+    small = bellman.n_outcomes < 4 * FEW_OUTCOMES
     one_policy = not small and len(dynamics.reward) <= bellman.n_states
     if small and not bellman.warm:
         sweep_in_place(dynamics, gamma, chain.natural, 8, True, bellman.values, bellman.choice)
@@ -121,18 +127,14 @@ class _Outwards:
 
     def __init__(self, bellman: Bellman, chain: Chain) -> None:
         self._bellman, self._chain = bellman, chain
-        self._order: Ints | None = None
-        self._depth = 0
 
-    @property
-    def order(self) -> Ints:
-        if self._order is None:
-            self._order, self._depth = _outward_order(self._bellman)
-        return self._order
+    @cached_property
+    def _layout(self) -> tuple[Ints, int]:
+        return _outward_order(self._bellman)
 
     @property
     def depth(self) -> int:
-        return self._depth if len(self.order) else 0
+        return self._layout[1]
 
     @property
     def shallow(self) -> bool:
@@ -144,7 +146,7 @@ class _Outwards:
 
     def sweep(self, evaluations: int) -> None:
         """Improve the policy with one sweep, and evaluate it with more."""
-        bellman, chain, order = self._bellman, self._chain, self.order
+        bellman, chain, order = self._bellman, self._chain, self._layout[0]
         sweep_in_place(
             bellman.dynamics, bellman.gamma, order, 1, True, bellman.values, bellman.choice
         )

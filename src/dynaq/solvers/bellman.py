@@ -12,8 +12,9 @@ from dynaq.core.errors import InputError
 from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp import graph
-from dynaq.mdp.dynamics import EPSILON, Dynamics
+from dynaq.mdp.dynamics import EPSILON, Dynamics, select, with_rewards
 from dynaq.mdp.lazy_kernel import lazy_kernel
+from dynaq.solvers.linear import Equations
 from dynaq.solvers.prefetch import AHEAD, prefetch, prefetch_outcomes
 
 LARGEST_VALUE = 1e300
@@ -45,10 +46,17 @@ class Bellman:
         if initial is not None:
             self.values[:-1] = np.where(dynamics.ended[:-1], 0, initial[: self.n_states])
         self.choice = dynamics.first_pair[:-1].copy()
-        self.anchored = dynamics.ends
+        self.anchored, self.equations = dynamics.ends, Equations()
         self.low = self.high = self.noise = self.residual = self.scale = self.goal = 0.0
         # No pair's value exceeds its ceiling plus the drift, so most need not be worked out again.
         self._ceiling, self._drift, self._rounding = dynamics.reward.copy(), 0.0, dynamics.rounding
+
+    def paying(self, reward: Floats, pairs: Ints | None = None) -> "Bellman":
+        """The same moves, or only `pairs`, with other rewards. It inherits any factorisation."""
+        dynamics = self.dynamics if pairs is None else select(self.dynamics, pairs)
+        other = Bellman(with_rewards(dynamics, reward), self.gamma, np.zeros(self.n_states))
+        other.equations = self.equations
+        return other
 
     def back_up(self) -> None:
         dynamics, count = self.dynamics, self.n_states

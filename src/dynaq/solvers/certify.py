@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
-from dynaq.mdp.dynamics import EPSILON, Dynamics, expected, select, with_rewards
+from dynaq.mdp.dynamics import EPSILON, Dynamics, expected
 from dynaq.solvers.automatic import automatic
 from dynaq.solvers.bellman import Bellman, advantages
 from dynaq.solvers.methods import Method
@@ -58,10 +58,11 @@ def converge(dynamics: Dynamics, gamma: float, task: Task) -> Answer:
 
 
 def _refined(dynamics: Dynamics, gamma: float, task: Task, iterations: int) -> Answer:
-    answer, stalled = _run(Bellman(dynamics, gamma, task.initial), task, None, None, iterations)
+    bellman = Bellman(dynamics, gamma, task.initial)
+    answer, stalled = _run(bellman, task, None, None, iterations)
     while stalled:
         gain, error = advantages(dynamics, gamma, answer.values)
-        bellman = Bellman(with_rewards(dynamics, gain + error), gamma, np.zeros(dynamics.n_states))
+        bellman = bellman.paying(gain + error)
         bellman.choice[:] = answer.choice
         refined, stalled = _run(bellman, task, answer.values, 2 * error, answer.iterations)
         stalled &= refined.error_bound < answer.error_bound / 2
@@ -134,7 +135,7 @@ def _discounted(bellman: Bellman, doubt: Floats | None, tol: float) -> tuple[flo
         pairs = bellman.chosen_pairs
         overstated = float(doubt[pairs].max()) / (1 - gamma)
         if overstated > tol / 4:  # Far less adds up if the policy soon ends, or comes to rest.
-            chain = Bellman(with_rewards(select(bellman.dynamics, pairs), doubt[pairs]), gamma)
+            chain = bellman.paying(doubt[pairs], pairs)
             summed, _ = _run(chain, Task(automatic, tol / 8), None, None, 0)
             overstated = min(overstated, float(summed.values.max()) + summed.error_bound)
     return low / (1 - gamma) - overstated, high / (1 - gamma)
@@ -156,10 +157,10 @@ def _undiscounted(bellman: Bellman, doubt: Floats | None, tol: float) -> tuple[f
     loss = (error - gain + (0 if doubt is None else doubt))[pairs]
     if residual * EPISODE_GUESS**2 < tol:  # With so much to spare, one proof serves both sides.
         either[pairs] = np.maximum(either[pairs], loss)
-        if 4 * (both := _most_collected(with_rewards(dynamics, either))) <= tol:
+        if 4 * (both := _most_collected(bellman, either)) <= tol:
             return -both, both
-    above = _most_collected(with_rewards(dynamics, gain + error))
-    below = _most_collected(with_rewards(select(dynamics, pairs), loss))
+    above = _most_collected(bellman, gain + error)
+    below = _most_collected(bellman, loss, pairs)
     return -min(below, quick), min(above, quick)
 
 
@@ -169,9 +170,10 @@ def _steps_paid_for(bellman: Bellman, residual: float) -> float:
     A prize that is paid on ending can be taken out of every value, which makes those steps cost.
     """
     dynamics = bellman.dynamics
-    ending = expected(dynamics, dynamics.ended.astype(float))
+    ending = expected(dynamics, dynamics.ended)
     ends = ending > 0
-    cost = 1.0 if ends.all() else -dynamics.reward[~ends].max() - dynamics.reward_error
+    cost = -dynamics.reward.max(where=~ends, initial=-np.inf) - dynamics.reward_error
+    cost = 1.0 if cost == np.inf else cost  # Every step may end.
     if cost <= 2 * residual:
         return np.inf
     with np.errstate(over="ignore"):
@@ -179,18 +181,17 @@ def _steps_paid_for(bellman: Bellman, residual: float) -> float:
     return float(1.001 * (prize + bellman.scale) / (cost - residual))
 
 
-def _most_collected(dynamics: Dynamics) -> float:
-    """A proved upper bound on what any policy collects before it ends, or infinity.
+def _most_collected(original: Bellman, reward: Floats, pairs: Ints | None = None) -> float:
+    """A proved upper bound on the `reward` that any policy collects before it ends, or infinity.
 
     Values u are one if no backup raises them. Solving roughly with a bonus on each step leaves
     that much room for the residual and for rounding.
     """
-    bonus = float(dynamics.reward.max())
+    bonus = float(reward.max())
     if bonus <= 0:
         return 0.0
     with np.errstate(over="ignore"):
-        reward = np.maximum(dynamics.reward / bonus, -1e100) + 1
-    bellman = Bellman(with_rewards(dynamics, reward), 1.0, np.zeros(dynamics.n_states))
+        bellman = original.paying(np.maximum(reward / bonus, -1e100) + 1, pairs)
     bellman.goal = 0.5
     rounds = automatic(bellman)
     for _ in range(PROOF_ROUNDS):

@@ -89,11 +89,8 @@ class Chain:
 
             values = self.bellman.values[:-1]
             system = sparse.eye_array(len(values), format="csr") - self._matrix()
-            values += self._equations.solver(system, accuracy)(self.rows.reward - system @ values)
-
-    @cached_property
-    def _equations(self) -> linear.Equations:
-        return linear.Equations()
+            residual = self.rows.reward - system @ values
+            values += self.bellman.equations.solve(system, residual, accuracy)
 
     def _matrix(self) -> Any:
         from scipy import sparse

@@ -40,27 +40,24 @@ class Equations:
     """
 
     def __init__(self) -> None:
-        self._factorise = False
+        self.factors: Solver | None = None
+        self._factored: Any = None
 
-    def solver(self, system: Any, accuracy: float = 0.0) -> Solver:
-        """The function from b to x. It may leave a share, `accuracy`, of the residual."""
-        factors: list[Solver] = []
-
-        def solve(right: Floats) -> Floats:
-            if not right.any():
-                return np.zeros(len(right))
-            if len(right) > FEW_STATES and not self._factorise:
-                guess, solved = _krylov(system, right, accuracy, KRYLOV_STEPS)
-                if not solved and _width(system) ** 2 > 25 * len(right):
-                    guess, solved = _krylov(system, right, accuracy, 50 * KRYLOV_STEPS)
-                if solved or _width(system) > WIDEST_FACTORISATION:
-                    return guess
-                self._factorise = True
-            if not factors:
-                factors.append(_factorised(system))
-            return factors[0](right)
-
-        return solve
+    def solve(self, system: Any, right: Floats, accuracy: float = 0.0) -> Floats:
+        """x, which may leave a share, `accuracy`, of the residual."""
+        if not right.any():
+            return np.zeros(len(right))
+        if len(right) > FEW_STATES and not self.factors:
+            guess, solved = _krylov(system, right, accuracy, KRYLOV_STEPS)
+            width = 0 if solved else _width(system)
+            if width**2 > 25 * len(right):
+                guess, solved = _krylov(system, right, accuracy, 50 * KRYLOV_STEPS)
+            if solved or width > WIDEST_FACTORISATION:
+                return guess
+        if not self.factors or (system != self._factored).nnz:
+            self.factors = None  # Two sets would double the memory.
+            self.factors, self._factored = _factorised(system), system
+        return self.factors(right)
 
 
 def _krylov(system: Any, right: Floats, accuracy: float, steps: int) -> tuple[Floats, bool]:
@@ -72,9 +69,9 @@ def _krylov(system: Any, right: Floats, accuracy: float, steps: int) -> tuple[Fl
     right = right / size
     guess, left, direction = np.zeros(len(right)), right.copy(), right.copy()
     shadow = np.random.default_rng(0).random(len(right)) - 0.25
-    norm, overlap = _dot(right, right), _dot(shadow, left)
+    norm, overlap, least = _dot(right, right), _dot(shadow, left), np.float64(1)
     with np.errstate(all="ignore"):
-        for _ in range(steps):
+        for step in range(steps):
             moved = system @ direction
             stride = overlap / _dot(shadow, moved)
             left -= stride * moved
@@ -82,8 +79,9 @@ def _krylov(system: Any, right: Floats, accuracy: float, steps: int) -> tuple[Fl
             weight = _dot(turned, left) / (_dot(turned, turned) or 1.0)
             guess += stride * direction + weight * left
             left -= weight * turned
-            if not _dot(left, left) > accuracy**2 * norm:
-                break
+            least = min(least, remaining := _dot(left, left) / norm)
+            if not remaining > accuracy**2 or (3 * step == steps and least > accuracy ** (1 / 3)):
+                break  # It is done, or is going at less than half the pace that it needs.
             before, overlap = overlap, _dot(shadow, left)
             direction = left + overlap / before * stride / weight * (direction - weight * moved)
         left = right - system @ guess

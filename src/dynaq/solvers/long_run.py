@@ -5,6 +5,7 @@ See Puterman, Markov Decision Processes, sections 8.2 and 9.2. An ended episode 
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ def long_run(dynamics: Dynamics, choice: Ints) -> LongRun:
         _, firsts, groups = np.unique(component[inner], return_index=True, return_inverse=True)
         anchor, size = firsts[groups], len(inner)
         anchors = sparse.csr_array((np.ones(size), (np.arange(size), anchor)), shape=(size, size))
-        solve = Equations().solver(net_flows(moves[inner][:, inner]) + anchors)
+        solve = partial(Equations().solve, net_flows(moves[inner][:, inner]) + anchors)
         relative = solve(reward[inner])
         gain[inner], bias[inner] = relative[anchor], relative - solve(relative)[anchor]
     if len(outer := np.flatnonzero(~recurrent)):
