@@ -121,6 +121,27 @@ def test_the_keyboard_erases_a_wall_and_the_pointer_drags_the_goal(tab):
     assert tab.totals == learned(dq.maze(edited), 300)
 
 
+def test_undo_brings_back_a_drawing_that_a_story_replaced(tab):
+    tab.type("#clock", 500)
+    tab.drag((5, 0), (5, 2))
+    tab.drag((0, 0))
+    tab.click("Blocking")
+    tab.type("#alpha-0", "7")  # Refused, so there is nothing of it to undo.
+    tab.click("Undo")
+    assert tab.step == 500
+    assert tab.download("Download maze").read_text().split()[::5] == ["#......#G", "###......"]
+    tab.press("Control+z")
+    assert tab.download("Download maze").read_text().split()[::5] == [".......#G", "###......"]
+    tab.press("z")
+    assert tab.page.is_disabled("#undo")
+    assert tab.totals == learned("dyna-maze", 500)
+
+
+def test_dragging_one_goal_leaves_the_others(tab):
+    assert tab.page.evaluate("painted('G.SG', [0, 1], 'G')") == ".GSG"
+    assert tab.page.evaluate("painted('G.SG', [1], 'G')") == ".GS."
+
+
 def test_one_update_at_a_time_with_its_arithmetic(tab):
     seed = PRESETS[0]["script"]["seed"]
     first = dq.learn("dyna-maze", dq.DynaQ(), episodes=1, runs=1, seed=seed).steps[0]

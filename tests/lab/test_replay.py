@@ -16,6 +16,15 @@ def test_results_are_replayed_to_their_end():
     assert replay.changes == [1000]
 
 
+def test_the_slowest_agent_ends_its_episodes():
+    maze, agents = dq.load("dyna-maze", reward_scale=0.01), [dq.DynaQ(planning_steps=0), dq.DynaQ()]
+    replay = dq.replay(maze, agents, gamma=0.5, episodes=5, frames=2)
+    slow, quick = replay.frames[-1]["agents"]
+    assert (slow["episodes"], slow["move"]["ended"], replay.problem.gamma) == (5, True, 0.5)
+    assert quick["episodes"] > 5
+    assert replay.frames[-1]["scale"]["high"] == 0.01
+
+
 def test_a_step_limit_is_kept():
     problem = dq.load("dyna-maze", max_episode_steps=10)
     assert dq.replay(problem, "dyna-q", steps=100).frames[-1]["agents"][0]["episodes"] == 10
@@ -39,7 +48,7 @@ def test_a_gif_loops_and_darkens_as_value_spreads(tmp_path):
         (["dyna-maze"], {}, "its agents"),
         (["dyna-maze", ["dyna-q"] * 4], {}, "1 to 3 agents"),
         (["dyna-maze", "dyna-q"], {"frames": 2001}, "frames must be"),
-        (["dyna-maze", "dyna-q"], {"steps": 1_000_001}, "steps must be"),
+        (["dyna-maze", "dyna-q"], {"steps": 1_000_001}, "up to 1,000,000 steps"),
     ],
 )
 def test_refusals(arguments, options, cause):
@@ -47,7 +56,9 @@ def test_refusals(arguments, options, cause):
         dq.replay(*arguments, **options)
 
 
-def test_results_of_different_seeds_are_refused():
-    results = [dq.learn("dyna-maze", "dyna-q", steps=5, runs=1, seed=seed) for seed in (0, 1)]
+@pytest.mark.parametrize(("options", "seed"), [({}, 1), ({"reward_scale": 10}, 0)])
+def test_results_of_different_worlds_are_refused(options, seed):
+    results = [dq.learn("dyna-maze", "dyna-q", steps=5)]
+    results.append(dq.learn(dq.load("dyna-maze", **options), "dyna-q", steps=5, seed=seed))
     with pytest.raises(dq.InputError, match="one maze, gamma and seed"):
         dq.replay(results)

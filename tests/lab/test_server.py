@@ -82,7 +82,7 @@ def test_only_its_own_page_is_answered(address, headers, status):
             ),
             "40 MB",
         ),
-        (question(**agent("td", policy="policy.csv")), "In the lab, policy is one of"),
+        (question(**agent("td", policy="policy.csv")), "reads no files"),
         (question(**agent("dyna-q", behaviour="td(policy='a.csv')")), "behaviour"),
         (question(**agent("differential-sarsa")), "tasks that never end"),
     ],
@@ -135,6 +135,8 @@ def test_a_taken_port_is_refused_if_asked_for_and_passed_over_if_not(monkeypatch
     [
         (["cliff"], "Only mazes"),
         (["dyna-maze", "--with", "scale=12"], "72 x 108"),
+        (["--with", "reward_scale=10"], "Leave out reward_scale"),
+        (["--with", "start={(0, 0): 0.9, (0, 1): 0.1}"], "unequal chances"),
         (["--agent", "mcts:seconds=1"], "cannot be repeated"),
     ],
 )

@@ -36,7 +36,6 @@ def command(
 
     from dynaq.agents.settings import AgentSettings
     from dynaq.lab.presets import PRESETS, preset
-    from dynaq.lab.script import Script
     from dynaq.lab.server import serving
     from dynaq.lab.session import Session, seek
 
@@ -44,8 +43,10 @@ def command(
     if source or agents or seed or problem_options != ProblemOptions():
         problem = problem_options.load(source or "dyna-maze")
         chosen = options.parse_settings(AgentSettings, agents or DEFAULT_AGENTS, {})
-        script = Script.of(problem, chosen, seed).to_json()
-        presets = [preset("Your maze", f"From {problem.name}.", script), *PRESETS]
+        presets = [
+            preset("Your maze", f"From {problem.name}.", problem, chosen, seed=seed),
+            *PRESETS,
+        ]
     first.follow(presets[0]["script"])  # Whatever the page would refuse is refused now.
     with serving(presets, port) as address:
         print(address, flush=True)

@@ -35,11 +35,12 @@ def frame(tracks: list[Track], planned: int | None = None, cell: int | None = No
     agents = [_agent(track, maze, planned, cell) for track in tracks]
     unfinished = sum(agent.pop("unfinished") for agent in agents) > 0
     lows, highs = zip(*(agent.pop("range") for agent in agents), strict=True)
+    prize = float(maze.table.reward.max()) or 1
     return {
         "step": steps,
         "planned": planned if unfinished else None,
         "maze": as_text(maze.grid),
-        "scale": {"low": min(0, *lows), "high": max(1, *highs), "power": _power(maze)},
+        "scale": {"low": min(0, *lows), "high": max(prize, *highs), "power": _power(maze)},
         "agents": agents,
     }
 
@@ -70,7 +71,7 @@ def _agent(track: Track, maze: Maze, planned: int | None, cell: int | None) -> J
     moment = moment if unfinished else track.now
     cells = np.flatnonzero(maze.states.positions >= 0)
     q = _values(track, moment)
-    shown: Json = {"unfinished": unfinished, "searches": hasattr(moment.learner, "planners")}
+    shown: Json = {"unfinished": unfinished, "searches": track.searches}
     shown["at"] = int(cells[moment.place[0] if slow else maze.start.argmax()])
     if slow:
         shown |= _last_step(slow, maze, cells)
@@ -80,7 +81,7 @@ def _agent(track: Track, maze: Maze, planned: int | None, cell: int | None) -> J
             moment, shown["at"], shown["move"] = track.before or moment, shown["move"]["from"], None
     values, arrows = on_grid(maze, np.where(np.isfinite(q), q, 0))
     values = np.where((maze.grid == "#") | (maze.grid == "G"), 0, values)
-    if shown["searches"]:
+    if track.searches:
         arrows[:] = False
     episodes = int(moment.clock[EPISODES])
     shown |= {
@@ -91,7 +92,7 @@ def _agent(track: Track, maze: Maze, planned: int | None, cell: int | None) -> J
         "reward": float(moment.earned[1]),
         "updates": int(moment.clock[UPDATES]),
         "last_episode": int(track.episode_steps[episodes - 1]) if episodes else None,
-        "start_value": None if shown["searches"] else float(values[maze.grid == "S"].mean()),
+        "start_value": None if track.searches else float(values[maze.grid == "S"].mean()),
     }
     if cell is not None and cell < maze.grid.size and maze.grid.flat[cell] in "S.":
         shown["q"] = [_finite(value) for value in q[maze.states.positions.flat[cell]]]

@@ -1,16 +1,15 @@
 """A run as one offline HTML page, or as a GIF."""
 
 import html
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dynaq.agents.settings import AgentSettings
 from dynaq.core.archive import PathLike
 from dynaq.core.errors import InputError, whole
 from dynaq.experiments.budget import budget_for
+from dynaq.experiments.learning import learn
 from dynaq.experiments.result import Result
 from dynaq.lab.frames import curves, frame
 from dynaq.lab.script import MOST_AGENTS, MOST_STEPS, checked_mazes
@@ -85,23 +84,27 @@ class Replay:
 
 
 def replay(
-    source: Any,
-    agents: Any = None,
+    problem: Any,
+    settings: Any = None,
     *,
+    gamma: float | None = None,
     steps: int | None = None,
-    seed: int | None = None,
+    episodes: int | None = None,
+    seed: int = 0,
     frames: int = 100,
 ) -> Replay:
     """Watch the first run of `dq.learn` in a maze, for up to three agents side by side.
 
     Parameters
     ----------
-    source
-        A maze, with `agents`. Or a result, or a list of results of one problem and seed.
-    agents
+    problem
+        A maze, in any form that `load` takes. Or else a result of `learn`, or a list of them,
+        which bring their own maze, gamma, agents and seed.
+    settings
         An agent's settings, or a list of them.
-    steps
-        By default those of the results' longest first run, or else those that `learn` would take.
+    steps, episodes
+        The length, as in `learn`. All agents go on until the slowest has ended its `episodes`, or
+        for results, its first run.
     frames
         The number of moments to show, evenly spaced from the first to the last.
 
@@ -109,33 +112,40 @@ def replay(
     >>> replay("dyna-maze", dq.DynaQ(), steps=10)
     <Replay of dyna-maze, gamma 0.95, seed 0: 11 frames of 10 steps>
     """
-    results = _listed(source)
+    results = _listed(problem)
     if results and all(isinstance(each, Result) for each in results):
-        if agents is not None or seed is not None:
-            raise InputError("A result already has its agent and its seed.")
-        problem, seed, agents = results[0].problem, results[0].seed, [r.settings for r in results]
-        if any(_setting(each) != _setting(results[0]) for each in results):
+        first = results[0]
+        if settings is not None or gamma is not None or seed not in (0, first.seed):
+            raise InputError("A result already has its agent, its gamma and its seed.")
+        if any(_world(each) != _world(first) for each in results):
             raise InputError("A replay needs results of one maze, gamma and seed.")
-        steps = max(int(each.steps[0]) for each in results) if steps is None else steps
-    elif agents is None:
+        problem, seed, settings = first.problem, first.seed, [each.settings for each in results]
+        if steps is None and episodes is None:
+            steps = max(each.steps[0] for each in results)
+    elif settings is None:
         raise InputError("Give a maze and its agents, such as dq.DynaQ(), or a result of dq.learn.")
-    else:
-        problem = load(source)
-    chosen: list[AgentSettings] = _listed(agents)
-    if not 1 <= len(chosen) <= MOST_AGENTS:
-        raise InputError(f"A replay takes 1 to {MOST_AGENTS} agents, not {len(chosen)}.")
-    seed = whole("seed", 0 if seed is None else seed, 0, 2**128)
-    tracks = [Track(problem, each, seed) for each in chosen]
-    steps = whole("steps", budget_for(problem, steps, None).size, 1, MOST_STEPS)
+    problem, agents = load(problem, gamma), _listed(settings)
+    if not 1 <= len(agents) <= MOST_AGENTS:
+        raise InputError(f"A replay takes 1 to {MOST_AGENTS} agents, not {len(agents)}.")
+    tracks = [Track(problem, each, whole("seed", seed, 0, 2**128)) for each in agents]
     most = min(MOST_FRAMES, MOST_CELLS // (len(tracks) * tracks[0].mazes[0].grid.size))
-    return Replay(tracks, steps, whole("frames", frames, 2, most))
+    frames, steps = whole("frames", frames, 2, most), budget_for(problem, steps, episodes).steps
+    if steps is None:
+        steps = max(learn(problem, each, episodes=episodes, seed=seed).steps[0] for each in agents)
+    if steps > MOST_STEPS:
+        raise InputError(f"A replay has up to {MOST_STEPS:,} steps, not {steps:,}. Lower steps.")
+    return Replay(tracks, int(steps), frames)
 
 
 def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _setting(result: Result) -> Any:
+def _world(result: Result) -> Any:
+    """All that decides what a result's first run meets."""
     problem = result.problem
-    mazes = [(step, m.grid.tolist(), m.slip) for step, m in checked_mazes(problem).items()]
+    mazes = {
+        step: (maze.grid.tolist(), maze.slip, maze.start.tolist(), maze.table.reward.max())
+        for step, maze in checked_mazes(problem).items()
+    }
     return mazes, problem.gamma, problem.max_episode_steps, result.seed

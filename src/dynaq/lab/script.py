@@ -1,12 +1,14 @@
 """A script is all that decides a run in the lab. The page holds it, and sends it as JSON."""
 
 import dataclasses
+from textwrap import indent
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from dynaq.agents.settings import AgentSettings
 from dynaq.core.errors import InputError, number, unknown, whole
 from dynaq.core.settings import Settings, parse_value
-from dynaq.given_policy import NAMES
 from dynaq.mdp.problem import Problem
 from dynaq.problems.maze import Maze, as_text, layouts, maze, read_grid
 from dynaq.updates import Rule
@@ -15,6 +17,25 @@ MOST_AGENTS, MOST_SIDE, MOST_CHANGES, MOST_STEPS = 3, 100, 100, 1_000_000
 #: The page holds the seed as a JavaScript number.
 MOST_SEED = 2**53 - 1
 MOST_SETTING_CHARACTERS = 200
+
+TAB = "    "
+PROGRAM = """\
+import dynaq as dq
+
+layouts = {{  # Each holds after that many steps.
+{layouts}
+}}
+maze = dq.maze(layouts.pop(0), slip={slip}, changes=layouts, gamma={gamma})
+agents = [
+{agents}
+]
+results = [dq.learn(maze, agent, steps={steps}, runs=1, seed={seed}) for agent in agents]
+for result in results:
+    print(result)
+
+# dq.replay(results).to_html("replay.html")
+# dq.replay(results).to_gif("replay.gif")
+"""
 
 
 class Script(NamedTuple):
@@ -27,10 +48,16 @@ class Script(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, agents: list[AgentSettings], seed: int) -> "Script":
         mazes = checked_mazes(problem)
-        if problem.max_episode_steps:
-            raise InputError("The lab does not truncate episodes. Leave out max_episode_steps.")
+        start, rewards = mazes[0].start, mazes[0].table.reward
+        for option, given in {
+            "max_episode_steps": problem.max_episode_steps,
+            "reward_scale": not np.isin(rewards, (0, 1)).all(),
+            "starts of unequal chances": np.ptp(start[start > 0]) > 1e-12,
+        }.items():
+            if given:
+                raise InputError(f"The lab's mazes are as they are drawn. Leave out {option}.")
         texts = {step: as_text(each.grid) for step, each in mazes.items()}
-        script = cls(texts, mazes[0].slip, problem.gamma, seed, agents)
+        script = cls(texts, round(mazes[0].slip, 14), problem.gamma, seed, agents)
         return cls.from_json(script.to_json())
 
     @classmethod
@@ -68,29 +95,13 @@ class Script(NamedTuple):
 
     def python(self, steps: int) -> str:
         """A program that repeats the first `steps` steps of the run."""
-        lines = ["import dynaq as dq", "", "layouts = {"]
-        for step, text in self.layouts.items():
-            lines += [f'    {step}: """', *(f"        {row}" for row in text.split()), '    """,']
-        return "\n".join(
-            [
-                *lines,
-                "}",
-                f"maze = dq.maze(layouts.pop(0), {self.slip}, layouts, gamma={self.gamma})",
-                "agents = [",
-                *(f"    {_source(each)}," for each in self.agents),
-                "]",
-                "results = [",
-                f"    dq.learn(maze, agent, steps={steps}, runs=1, seed={self.seed})",
-                "    for agent in agents",
-                "]",
-                "for result in results:",
-                "    print(result)",
-                "",
-                '# dq.replay(results).to_html("replay.html")',
-                '# dq.replay(results).to_gif("replay.gif")',
-                "",
-            ]
-        )
+        texts = (f'{step}: """\n{indent(text, TAB)}\n""",' for step, text in self.layouts.items())
+        agents = (f"{_source(each)}," for each in self.agents)
+        blocks = {
+            "layouts": indent("\n".join(texts), TAB),
+            "agents": indent("\n".join(agents), TAB),
+        }
+        return PROGRAM.format_map(self._asdict() | blocks | {"steps": steps})
 
 
 def library_agents() -> dict[str, type[AgentSettings]]:
@@ -137,11 +148,17 @@ def _agent(given: Any) -> AgentSettings:
             raise InputError(f"{key} must be text of up to {MOST_SETTING_CHARACTERS} characters.")
     values = {key: parse_value(text) for key, text in typed.items() if text.strip()}
     settings = library_agents()[name].made(**values)
-    for key in settings.field_names():
-        policy = getattr(settings, key) if key in ("policy", "behaviour", "target") else None
-        if isinstance(policy, str) and policy not in NAMES:  # It would be read as a file's name.
-            raise InputError(f"In the lab, {key} is one of: {', '.join(NAMES)}.")
+    for key, value in vars(settings).items():
+        if _names_a_file(value):
+            raise InputError(f"The lab reads no files, so {key} cannot be {value}.")
     return settings
+
+
+def _names_a_file(value: Any) -> bool:
+    """Settings keep a policy's file as its name, which has a suffix, until they meet a problem."""
+    if isinstance(value, Settings):
+        return any(map(_names_a_file, vars(value).values()))
+    return isinstance(value, str) and "." in value
 
 
 def _chosen(settings: Settings) -> dict[str, Any]:

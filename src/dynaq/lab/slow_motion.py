@@ -57,7 +57,7 @@ class SlowMotion:
         moment = copied(track.before)
         learner = moment.learner if planned is None else _cut_short(moment.learner, planned)
         self._has_model = model_of(learner) is not None
-        self._searches = hasattr(learner, "planners")
+        self._searches = track.searches
         self._table = _values_of(learner)
         self._learner = learner if self._searches else self._spied(learner)
         with suppress(_Enough), np.errstate(all="ignore"):

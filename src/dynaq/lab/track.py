@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from dynaq.agents.loop import NEVER, Limits, Log, interact, must_pause
+from dynaq.agents.searchers import Searcher
 from dynaq.agents.settings import new_context, settled
 from dynaq.core.arrays import Floats, Ints, counters
 from dynaq.core.errors import InputError
@@ -66,8 +67,9 @@ class Track:
         self.problem, self.mazes = problem, checked_mazes(problem)
         self.settings = settled(self.given, problem)
         _check_work(self.settings)
+        self.searches = isinstance(self.settings, Searcher)
         # Such a searcher holds every layout, and each new number of them would compile again.
-        self._sees_world = getattr(self.settings, "model", None) == "true"
+        self._sees_world = isinstance(self.settings, Searcher) and self.settings.model == "true"
         self._context = context = new_context(problem, self.seed, 0)
         first = Moment(None, context.streams, context.clock, np.zeros(2, np.int64), np.zeros(2), 0)
         self._first = self._built(first, 0)
@@ -157,17 +159,17 @@ class Track:
 
 
 def _check_work(settings: Any) -> None:
-    if getattr(settings, "seconds", None):
+    given = vars(settings)
+    if given.get("seconds"):
         raise InputError("A budget in seconds cannot be repeated. Give simulations instead.")
     for key in ("planning_steps", "simulations"):
-        if (getattr(settings, key, None) or 0) > MOST_PLANNING:
+        if (given.get(key) or 0) > MOST_PLANNING:
             raise InputError(f"An agent that is watched takes {key} up to {MOST_PLANNING:,}.")
-    if hasattr(settings, "simulations"):
-        if settings.simulations * settings.horizon > MOST_SIMULATED_STEPS:
-            raise InputError(
-                f"An agent that is watched simulates up to {MOST_SIMULATED_STEPS:,} steps for a "
-                "move. Lower simulations or horizon."
-            )
+    if given.get("simulations", 0) * given.get("horizon", 0) > MOST_SIMULATED_STEPS:
+        raise InputError(
+            f"An agent that is watched simulates up to {MOST_SIMULATED_STEPS:,} steps for a move. "
+            "Lower simulations or horizon."
+        )
 
 
 def _writable(value: Any) -> dict[int, Any]:

@@ -33,7 +33,7 @@ function shown(value, digits = 3) {
   if (value === null || value === undefined) return "–";
   const tiny = value !== 0 && Math.abs(value) < 1e-3;
   const text = tiny ? value.toExponential(Math.max(digits - 2, 0)) : String(+value.toPrecision(digits));
-  return text.replace("-", "−");
+  return text.replaceAll("-", "−");
 }
 
 const THOUSANDS = new Intl.NumberFormat("en-US");

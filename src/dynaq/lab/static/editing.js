@@ -8,7 +8,8 @@ function painted(maze, cells, mark) {
   const free = cells.filter(cell => !"SG".includes(marks[cell]));
   if ("SG".includes(mark)) {
     if (!free.includes(cells.at(-1))) return maze;
-    marks = marks.map(each => each === mark ? "." : each);
+    const dragged = marks[cells[0]] === mark;  // Then any others of its kind stay.
+    marks = marks.map((each, cell) => each === mark && (!dragged || cell === cells[0]) ? "." : each);
     marks[cells.at(-1)] = mark;
   } else free.forEach(cell => marks[cell] = mark);
   return marks.join("").match(new RegExp(`.{${columns}}`, "g")).join("\n");

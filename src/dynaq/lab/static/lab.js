@@ -8,7 +8,7 @@ const tab = crypto.randomUUID();
 const view = {numbers: false, bonus: false, queue: false, cell: null, draft: null};
 const charts = new Charts(byId("charts"));
 let setup, cards = [], cardsFor = "";
-let wanted;  // {preset, script, step, planned}
+let wanted;  // {preset, script, step, planned}, and `previous`: the same before the last edit.
 let accepted, frame;  // The last of those that the server answered, and its answer.
 let playing = false, lastTick = 0, owed = 0, furthest = 0, busy = false, stale = false;
 
@@ -26,6 +26,17 @@ function want(changes) {
   wanted.step = Math.min(Math.max(wanted.step, 0), setup.limits.steps);
   byId("error").textContent = "";
   refresh();
+}
+
+/** Every change of the script comes through here, so that Undo can take it back. */
+function edit(changes) {
+  want({...changes, previous: wanted});
+}
+
+function undo() {
+  if (!wanted.previous) return;
+  play(false);
+  want(wanted.previous);
 }
 
 /** One request at a time, always for the latest wish. */
@@ -79,6 +90,7 @@ function paint() {
   markChanges(changes, length);
   if (!byId("clock").dataset.typing) byId("clock").value = counted(frame.step);
   document.body.dataset.step = frame.step;
+  byId("undo").disabled = !accepted.previous;
   document.querySelector("[name=bonus]").disabled = !frame.agents.some(agent => agent.bonus);
   document.querySelector("[name=queue]").disabled = !frame.agents.some(agent => agent.queue);
 }
@@ -87,7 +99,7 @@ function buildControls(script, preset) {
   const focused = document.activeElement.id;
   cards = script.agents.map((agent, position) => agentCard(position, agent, setup.agents, script.agents.length > 1, changed => {
     const agents = wanted.script.agents.toSpliced(position, 1, ...(changed ? [changed] : []));
-    changed ? startOver({agents}) : want({script: {...wanted.script, agents}});
+    changed ? startOver({agents}) : edit({script: {...wanted.script, agents}});
   }));
   cards.forEach(card => makeDrawable(card, editor));
   byId("cards").replaceChildren(...cards.map(card => card.element));
@@ -100,13 +112,13 @@ function buildControls(script, preset) {
 
 function startOver(changes) {
   furthest = 0;
-  want({script: {...wanted.script, ...changes}, step: 0});
+  edit({script: {...wanted.script, ...changes}, step: 0});
 }
 
 function opening(preset) {
   setSpeed(SPEEDS.indexOf(setup.presets[preset].speed));
   furthest = 0;
-  return {preset, script: setup.presets[preset].script, step: 0, planned: null};
+  return {preset, script: setup.presets[preset].script, step: 0, planned: null, previous: null};
 }
 
 function play(on) {
@@ -168,7 +180,8 @@ const editor = {
   },
   commit({cells, mark}) {
     view.draft = null;
-    want({script: {...wanted.script, layouts: withStroke(wanted.script.layouts, wanted.step, cells, mark)}});
+    const layouts = withStroke(wanted.script.layouts, wanted.step, cells, mark);
+    layouts === wanted.script.layouts ? paint() : edit({script: {...wanted.script, layouts}});
   },
 };
 
@@ -185,6 +198,7 @@ const ACTIONS = {
   "plan": () => plan(1),
   "restart": () => go(0),
   "start-here": () => startOver({layouts: {0: frame.maze}}),
+  "undo": undo,
   "add": () => startOver({agents: [...wanted.script.agents, {name: "prioritized-sweeping", settings: {}}]}),
   "get-maze": () => download("maze.txt", `${frame.maze}\n`),
   "get-python": () => ask("python", {script: accepted.script, step: frame.step || 1000}).then(
@@ -192,7 +206,7 @@ const ACTIONS = {
 };
 const KEYS = {
   " ": ACTIONS.play, "ArrowRight": ACTIONS.step, "ArrowLeft": ACTIONS.back, "Home": ACTIONS.restart,
-  "p": ACTIONS.plan, "P": () => plan(-1),
+  "p": ACTIONS.plan, "P": () => plan(-1), "z": undo,
   "+": () => setSpeed(+byId("speed").value + 1), "-": () => setSpeed(byId("speed").value - 1),
   "w": () => editor.choose("#"), "e": () => editor.choose("."),
   "s": () => editor.choose("S"), "g": () => editor.choose("G"),
@@ -223,12 +237,15 @@ function listen() {
     const taken = target.matches("select, input:not([type=range], [type=checkbox])")
       || (key === " " && target.matches("button, [type=checkbox]"))
       || (key.length > 1 && target.matches("[type=range]"));
-    if (taken || !KEYS[key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    const chord = event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z");
+    if (taken || chord || !KEYS[key]) return;
     event.preventDefault();
     KEYS[key]();
   });
   addEventListener("resize", paint);
-  addEventListener("pagehide", () => sessionStorage.run = JSON.stringify({presets: setup.presets, run: accepted}));
+  addEventListener("pagehide", () => {
+    sessionStorage.run = JSON.stringify({presets: setup.presets, run: {...accepted ?? wanted, previous: null}});
+  });
 }
 
 async function start() {
@@ -236,7 +253,7 @@ async function start() {
   byId("speed").max = SPEEDS.length - 1;
   byId("presets").append(...setup.presets.map(({title}, at) => make("button", {onclick() {
     play(false);
-    want(opening(at));
+    edit(opening(at));
   }}, title)));
   editor.choose("#");
   listen();
