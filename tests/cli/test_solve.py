@@ -57,7 +57,7 @@ def test_a_horizon_gives_a_policy_for_each_step(cli, model, tmp_path):
     rows = solved(cli, model, *OPTIONS, "--horizon", 2)["states"]
     assert [(row["step"], row["action"]) for row in rows[::3]] == [(0, "go"), (1, "wait")]
     dq.solve(dq.load(model, 0.9, terminal="end"), horizon=2).to_csv(tmp_path / "s.csv")
-    assert (tmp_path / "s.csv").read_text().splitlines()[4].startswith("1,'=A1,-1.0,wait,wait,")
+    assert (tmp_path / "s.csv").read_text().splitlines()[4].startswith("1,'=A1,-1,wait,wait,")
 
 
 def test_the_average_criterion(cli):

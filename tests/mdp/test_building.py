@@ -166,3 +166,21 @@ def test_a_state_first_seen_at_an_ending_is_explored_once_it_is_entered():
 def test_a_function_with_faulty_outcomes_is_refused_by_pair(listed):
     with pytest.raises(dq.InputError, match="State 0, action 'go'"):
         dq.MDP.from_function(lambda state, action: listed, ["go"], 0, 0.9)
+
+
+def test_a_tuple_of_terminal_states_ends_a_function_as_a_list_does():
+    def walk(state, step):
+        return [(1.0, min(max(state + step, 0), 5), 1)]
+
+    mdp = dq.MDP.from_function(walk, [-1, 1], 1, 0.9, terminal=(0, 3))
+    assert (mdp.states, mdp.terminal.tolist()) == ([1, 0, 2, 3], [False, True, False, True])
+    with pytest.raises(dq.InputError, match="as a list"):
+        dq.MDP.from_function(lambda _, a: [(1, a, 0)], [0, (0, 3)], 1, 0.9, terminal=(0, 3))
+
+
+def test_a_sparse_matrix_for_each_action():
+    P = np.random.default_rng(0).dirichlet([1] * 3, (3, 3))
+    mdp = dq.MDP.from_arrays([sparse.csr_matrix(each) for each in P], np.zeros(3), 0.9)
+    np.testing.assert_allclose(dense(mdp)[0], P.transpose(1, 0, 2))
+    with pytest.raises(dq.InputError, match=r"all be \(S, S\)"):
+        dq.MDP.from_arrays([sparse.eye_array(3), sparse.eye_array(2)], np.zeros(3), 0.9)

@@ -83,3 +83,9 @@ def test_threads_do_not_change_the_answer(monkeypatch):
     monkeypatch.setattr(spread, "cores", lambda: 3)
     together = dq.solve(dq.MDP.from_arrays(P, R, gamma=0.9))
     assert together.values.tolist() == alone.values.tolist()
+
+
+def test_a_long_maze_does_not_take_a_round_for_each_step():
+    solution = dq.solve(dq.maze("\n".join(["S" + "." * 59, *["." * 60] * 58, "." * 59 + "G"])))
+    assert solution.start_value == pytest.approx(0.95**117)
+    assert solution.iterations < 10

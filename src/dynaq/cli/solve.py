@@ -1,7 +1,6 @@
 """`dynaq solve`."""
 
 import math
-import sys
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from dynaq.cli import options
-from dynaq.cli.output import print_json, print_table, progress_bar, shown_label
+from dynaq.cli.output import print_json, print_table, print_written, progress_bar, shown_label
 from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.errors import InputError
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from dynaq.solvers import Solution
 
 MOST_TIES_SHOWN = 6
-FACTS = "criterion", "horizon", "method", "iterations", "converged", "error_bound", "start_value"
 MEANINGS = {
     "discounted": "Values are expected discounted returns.",
     "total": "Values are expected total rewards.",
@@ -56,36 +54,26 @@ def command(
     With --out it writes solution.csv and, for a maze, maze.png.
     """
     from dynaq.solvers import solve
-    from dynaq.solvers.export import solution_rows
 
     problem = problem_options.load(source, unchanging=True)
-    _make_folder(out, source)
-    with progress_bar(f"Solving {problem.name}") as progress:
-        solution = solve(
-            problem, tol, method=method, horizon=horizon, criterion=criterion,
-            max_iterations=max_iterations, progress=progress,
-        )  # fmt: skip
-    if out:  # First, since a reader such as `head` may close standard output.
-        _write_files(solution, out)
-    if as_json:
-        print_json(
-            {"problem": problem.name, "gamma": problem.gamma, "tol": tol}
-            | {fact: getattr(solution, fact) for fact in FACTS}
-            | {"states": list(solution_rows(solution))}
-        )
-    else:
-        shown = list(islice(solution_rows(solution), min(rows, len(problem.states))))
-        _print_report(solution, tol, shown)
-
-
-def _make_folder(out: Path | None, source: str) -> None:
     options.make_folder(out)
     if out and (out / "solution.csv").resolve() == Path(source).resolve():
         raise InputError(f"--out {out} would write the solution over the model. Choose another.")
+    with progress_bar(f"Solving {problem.name}") as progress:
+        solution = solve(
+            problem, tol=tol, method=method, horizon=horizon, criterion=criterion,
+            max_iterations=max_iterations, progress=progress,
+        )  # fmt: skip
+    if out:  # First, since a reader such as `head` may close standard output.
+        print_written(solution.write(out), out)
+    if as_json:
+        print_json(solution.to_dict())
+    else:
+        _print_report(solution, list(islice(solution.problem.states, rows)))
 
 
-def _print_report(solution: "Solution", tol: float, rows: list[dict[str, Any]]) -> None:
-    mdp = solution.mdp
+def _print_report(solution: "Solution", states: list[Any]) -> None:
+    mdp, tol = solution.problem, solution.tol
     decimals = min(max(math.ceil(-math.log10(tol)), 2), 15)
 
     def fixed(value: float) -> str:
@@ -96,11 +84,13 @@ def _print_report(solution: "Solution", tol: float, rows: list[dict[str, Any]]) 
         f"{mdp.name}: {len(mdp.states):,} states, {len(mdp.actions):,} actions, "
         f"gamma {mdp.gamma:.15g}{horizon}.\n"
     )
-    numbers = ["gain", "bias"] if solution.criterion == "average" else ["value"]
-    if rows:
+    numbers = {"value": solution.values}
+    if solution.criterion == "average":
+        numbers = {"gain": solution.gain, "bias": solution.bias}
+    if states:
         table = [
-            [shown_label(row["state"]), *_actions(row), *(fixed(row[name]) for name in numbers)]
-            for row in rows
+            [shown_label(state), *_actions(solution, state), *map(fixed, values)]
+            for state, *values in zip(states, *numbers.values(), strict=False)
         ]
         header = ["state", "action", "tied with", *numbers]
         kept = [at for at in range(len(header)) if any(cells[at] for cells in table)]
@@ -109,10 +99,11 @@ def _print_report(solution: "Solution", tol: float, rows: list[dict[str, Any]]) 
             ([cells[at] for at in kept] for cells in table),
             left=len(kept) - len(numbers),
         )
-        if hidden := len(mdp.states) - len(rows):
+        if hidden := len(mdp.states) - len(states):
             print(f"... and {hidden:,} more. Raise --rows, or use --out or --json for all.")
         print()
-    print(f"Start {numbers[0]}: {fixed(solution.start_value)}. {MEANINGS[solution.criterion]}")
+    name = next(iter(numbers))
+    print(f"Start {name}: {fixed(solution.start_value)}. {MEANINGS[solution.criterion]}")
     rounds = f"{solution.iterations:,} iteration{'' if solution.iterations == 1 else 's'}"
     print(f"Error bound: {_rounded_up(solution.error_bound)}, by {solution.method} in {rounds}.")
     if not solution.converged:
@@ -121,13 +112,14 @@ def _print_report(solution: "Solution", tol: float, rows: list[dict[str, Any]]) 
         print(f"The tolerance {tol:g} is finer than 64-bit numbers allow for this problem.")
 
 
-def _actions(row: dict[str, Any]) -> tuple[str, str]:
-    if not row["best_actions"]:
+def _actions(solution: "Solution", state: Any) -> tuple[str, str]:
+    if not (best := solution.best_actions(state)):
         return "(terminal)", ""
-    ties = [shown_label(each) for each in row["best_actions"] if each != row["action"]]
+    action = solution.action(state)
+    ties = [shown_label(each) for each in best if each != action]
     if len(ties) > MOST_TIES_SHOWN:
         ties[MOST_TIES_SHOWN - 1 :] = [f"and {len(ties) - MOST_TIES_SHOWN + 1:,} more"]
-    return shown_label(row["action"]), ", ".join(ties)
+    return shown_label(action), ", ".join(ties)
 
 
 def _rounded_up(bound: float) -> str:
@@ -135,18 +127,3 @@ def _rounded_up(bound: float) -> str:
     from decimal import ROUND_UP, Context
 
     return f"{float(Context(2, ROUND_UP).create_decimal(repr(bound))):.2g}"
-
-
-def _write_files(solution: "Solution", folder: Path) -> None:
-    from dynaq.problems.maze import is_maze
-    from dynaq.solvers.export import write_solution
-
-    write_solution(solution, folder / "solution.csv")
-    written = "solution.csv"
-    if is_maze(solution.mdp):
-        from dynaq.plots.maze_map import plot_maze
-        from dynaq.plots.style import save_png
-
-        save_png(plot_maze(solution), folder / "maze.png")
-        written += ", maze.png"
-    print(f"Wrote {written} in {folder}", file=sys.stderr)

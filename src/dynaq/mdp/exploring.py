@@ -36,16 +36,21 @@ def draft_from_function(
     max_outcomes: int,
 ) -> Draft:
     always = () if callable(actions) else tuple(actions)
+    # A tuple may be one state or several, and only exploring can tell.
+    items = list(terminal) if isinstance(terminal, tuple | frozenset) else []
     model = _Model(
         outcomes,
         actions if callable(actions) else lambda state: always,
-        terminal if callable(terminal) else set(several(terminal)).__contains__,
+        terminal if callable(terminal) else {*several(terminal), *items}.__contains__,
         whole("max_states", max_states, 1),
         whole("max_outcomes", max_outcomes, 1),
     )
     if not (starts := several(list(start) if isinstance(start, Mapping) else start)):
         raise InputError("from_function needs a start state to explore from.")
-    return _explore(model, starts)
+    draft = _explore(model, starts)
+    if items and terminal in draft.states and any(item in draft.states for item in items):
+        raise InputError(f"terminal={terminal!r} is a state, and holds states. Write it as a list.")
+    return draft
 
 
 def _explore(model: _Model, starts: list[Label]) -> Draft:

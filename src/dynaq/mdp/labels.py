@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice, product
+from itertools import product
 from math import prod
 from numbers import Integral
 from typing import Any
@@ -64,7 +64,7 @@ class Labels(Sequence[Label]):
         return list(map(self.at, chosen)) if isinstance(chosen, range) else self.at(chosen)
 
     def __iter__(self) -> Iterator[Label]:
-        return map(self.at, range(len(self)))
+        return iter(self._labels) if type(self).at is Labels.at else map(self.at, range(len(self)))
 
     def __contains__(self, label: Label) -> bool:
         return self.find(label) is not None
@@ -75,7 +75,7 @@ class Labels(Sequence[Label]):
         )
 
     def __repr__(self) -> str:
-        shown = ", ".join(map(repr, islice(self, 6)))
+        shown = ", ".join(map(repr, self[:6]))
         return f"[{shown}]" if len(self) <= 6 else f"[{shown}, ... ({len(self):,} in all)]"
 
 

@@ -36,9 +36,10 @@ class lazy_kernel(kernel[Args, Result]):
         return self._bound(*args)
 
     def _interpreted(self, args: Any) -> Result:
+        python: Callable[..., Result] = self.python
         began = thread_time()
         with np.errstate(all="ignore"):
-            result: Result = _plain(self.python(*args))
+            result: Result = _plain(python(*args))
         self._spent += thread_time() - began
         return result
 

@@ -59,6 +59,10 @@ def _as_rows(P: Any) -> Any:
     """P in compressed sparse rows, one for each state and action."""
     from scipy import sparse
 
+    if isinstance(P, list | tuple) and P and all(map(sparse.issparse, P)):
+        if len(shapes := {each.shape for each in P} | {(P[0].shape[0],) * 2}) > 1:
+            raise InputError(f"The matrices in P must all be (S, S), not {sorted(shapes)}.")
+        P = sparse.hstack(list(map(_well_formed, P))).reshape((-1, P[0].shape[0]))
     if not sparse.issparse(P):
         P = as_floats("P", P)
     if P.ndim == 3 and P.shape[0] == P.shape[2]:

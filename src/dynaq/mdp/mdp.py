@@ -8,7 +8,7 @@ import numpy as np
 
 from dynaq.core.archive import PathLike
 from dynaq.core.arrays import Bools, Floats, frozen, require_memory
-from dynaq.core.errors import InputError, unknown, whole
+from dynaq.core.errors import InputError, number, unknown, whole
 from dynaq.core.random import Random
 from dynaq.mdp import builders, exploring
 from dynaq.mdp.dynamics import Forms
@@ -109,8 +109,9 @@ class MDP(Problem):
         """From probabilities `P`, (S, A, S) dense or (S*A, S) sparse, and rewards `R`.
 
         `R` is (S,) for the state that is left, (S, A), or (S, A, S). A reward of minus infinity
-        marks an illegal action. `states` and `actions` are labels, by default 0, 1, 2 and so on.
-        The MDP keeps its own copy of the arrays.
+        marks an illegal action. `P` may also be a list of sparse (S, S) matrices, one for each
+        action. `states` and `actions` are labels, by default 0, 1, 2 and so on. The MDP keeps its
+        own copy of the arrays.
         """
         gamma = _given(gamma)
         return cls(*read_arrays(P, R, states, actions, terminal), gamma=gamma, **options)
@@ -138,6 +139,7 @@ class MDP(Problem):
         >>> MDP.from_function(walk, [-1, 1], start=1, terminal=[0, 3], gamma=0.9).states
         [1, 0, 2, 3]
         """
+        gamma = _given(gamma)  # Before the long wait.
         draft = exploring.draft_from_function(
             outcomes, actions, start, terminal, max_states, max_outcomes
         )
@@ -228,7 +230,7 @@ class MDP(Problem):
 def _given(gamma: float | None) -> float:
     if gamma is None:
         raise InputError("An MDP needs its discount: pass gamma, from 0 to 1.")
-    return gamma
+    return number("gamma", gamma, 0, 1)
 
 
 class ChangingMDP(Problem):

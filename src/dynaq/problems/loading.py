@@ -111,7 +111,7 @@ def _starting_in(problem: Problem, start: Any) -> MDP:
         problem.states if isinstance(problem.states, TypedLabels) else TypedLabels(problem.states)
     )
     moved = type(problem)(
-        problem.table, problem.states, problem.actions,
+        problem.forms, problem.states, problem.actions,
         start=start_distribution(start, typed, problem.terminal), gamma=problem.gamma,
         max_episode_steps=problem.max_episode_steps, name=problem.name,
     )  # fmt: skip

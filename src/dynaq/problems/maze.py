@@ -1,6 +1,6 @@
 """Mazes from text: S start, G goal, # wall, . open."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,9 @@ class Cells(Labels):
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def __iter__(self) -> Iterator[Label]:
+        return zip(self.rows.data, self.columns.data, strict=True)
 
 
 class Maze(MDP):

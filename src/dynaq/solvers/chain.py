@@ -27,7 +27,11 @@ class Chain:
         self.bellman, count = bellman, bellman.n_states
         room = min(bellman.n_outcomes, count * bellman.dynamics.widest)
         arrays = np.empty(count + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
-        self._arrays = (*arrays, np.empty(count), np.full(count, NO_PAIR, np.uint32))
+        self._arrays: tuple[Any, ...] = (
+            *arrays,
+            np.empty(count),
+            np.full(count, NO_PAIR, np.uint32),
+        )
         self.rows = Rows._make([frozen(array.view()) for array in self._arrays[:-1]])
         self.natural: Ints = np.arange(count, dtype=np.uint32)
         self._order: Ints = self.natural

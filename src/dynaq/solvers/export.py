@@ -1,53 +1,58 @@
-"""A solution as rows in the problem's own labels."""
+"""A result of `solve` or `evaluate` as a table in the problem's own labels."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import pairwise, repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dynaq.core.archive import PathLike
-from dynaq.mdp.policy import NO_ACTION, PolicyByStep
-from dynaq.tables import label_text, write_csv
+from dynaq.mdp.labels import Label
+from dynaq.mdp.policy import NO_ACTION, Policy
 
 if TYPE_CHECKING:
-    from dynaq.solvers.results import Solution
+    from dynaq.solvers.results import Evaluation, Solution
+
+Columns = dict[str, NDArray[Any]]
+#: Puts the best actions of a state into one cell.
+Joiner = Callable[[Iterable[Label]], Any]
 
 
-def solution_rows(solution: "Solution") -> Iterator[dict[str, Any]]:
-    """A row for each state and, with a horizon, for each step. A terminal state has no action."""
-    mdp, policy = solution.problem, solution.policy
-    actions = list(mdp.actions)
-    for step in range(solution.horizon or 1):
-        numbers = {"value": solution.values}
-        when: dict[str, int] = {}
-        if isinstance(policy, PolicyByStep):
-            numbers, when = {"value": solution.values_by_step[step]}, {"step": step}
-        elif solution.criterion == "average":
-            numbers = {"gain": solution.gain, "bias": solution.bias}
-        choices = (policy.at(step) if isinstance(policy, PolicyByStep) else policy).choices
-        best_pairs = np.flatnonzero(solution.best_pairs(step))
-        best = mdp.table.action[best_pairs].tolist()
-        bounds = best_pairs.searchsorted(mdp.table.first_pair).tolist()
-        columns = (choices.tolist(), *((values + 0.0).tolist() for values in numbers.values()))
-        rows = zip(mdp.states, bounds, bounds[1:], *columns, strict=False)
-        for state, first, last, choice, *values in rows:
-            yield {
-                **when,
-                "state": state,
-                **dict(zip(numbers, values, strict=True)),
-                "action": None if choice == NO_ACTION else actions[choice],
-                "best_actions": [actions[action] for action in best[first:last]],
-            }
+def value_columns(result: "Evaluation", step: int) -> Columns:
+    """The states and their values."""
+    count = len(result.values)
+    numbers = {"value": result.values_by_step[step] if result.horizon else result.values}
+    if result.criterion == "average":
+        numbers = {"gain": result.gain, "bias": result.bias}
+    when = {"step": np.full(count, step)} if result.horizon else {}
+    states = np.fromiter(result.problem.states, object, count)
+    return when | {"state": states} | {name: each + 0.0 for name, each in numbers.items()}
 
 
-def write_solution(solution: "Solution", path: PathLike) -> None:
-    about = {"gamma": solution.problem.gamma, "error_bound": solution.error_bound}
+def action_columns(solution: "Solution", policy: Policy, step: int, joined: Joiner) -> Columns:
+    """The actions of each state. That of a terminal state is None."""
+    forms, labels = solution.problem.forms, list(solution.problem.actions)
+    choices = policy.choices
+    actions = np.fromiter(labels, object)[choices]
+    actions[choices == NO_ACTION] = None
+    pairs = np.flatnonzero(solution.best_pairs(step))
+    best, bounds = tuple(forms.action[pairs].tolist()), pairs.searchsorted(forms.first_pair)
+    cell = cache(lambda positions: joined(labels[position] for position in positions))
+    cells = (cell(best[first:last]) for first, last in pairwise(bounds.tolist()))
+    return {"action": actions, "best_actions": np.fromiter(cells, object, len(choices))}
 
-    def cells(row: dict[str, Any]) -> list[Any]:
-        row["best_actions"] = " | ".join(map(label_text, row["best_actions"]))
-        return [*row.values(), *about.values()]
 
-    rows = solution_rows(solution)
-    first = next(rows)
-    write_csv(path, [*first, *about], map(cells, chain([first], rows)))
+def as_rows(columns: Columns) -> list[dict[str, Any]]:
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return list(map(dict, map(zip, repeat(tuple(columns)), rows)))
+
+
+def as_frame(columns: Columns) -> Any:
+    import pandas as pd
+
+    frame = pd.DataFrame(columns)
+    for name, column in columns.items():  # Labels stay as they are, unless all are whole numbers.
+        if column.dtype == object and pd.api.types.infer_dtype(column, skipna=False) == "integer":
+            frame[name] = frame[name].infer_objects()
+    return frame

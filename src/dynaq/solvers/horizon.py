@@ -10,14 +10,14 @@ from dynaq.solvers.bellman import Bellman
 
 
 def induct(
-    dynamics_at: Callable[[int], Dynamics], gamma: float, horizon: int
+    dynamics_at: Callable[[int], Dynamics], gamma: float, horizon: int, final: Floats | None
 ) -> tuple[Floats, Ints, float]:
     """The values before each step and after the last, each step's choice, and the error bound."""
-    bellman = Bellman(dynamics_at(horizon - 1), gamma)
+    bellman = Bellman(dynamics_at(horizon - 1), gamma, final)
     count = bellman.n_states
     require_memory(16 * horizon * (count + 1), f"A horizon of {horizon:,}", "Shorten it.")
     values, choices = np.zeros((horizon + 1, count + 1)), np.empty((horizon, count), np.uint32)
-    error = bound = 0.0
+    values[horizon], error, bound = bellman.values, 0.0, 0.0
     for step in reversed(range(horizon)):
         if (dynamics := dynamics_at(step)) is not bellman.dynamics:
             bellman = Bellman(dynamics, gamma, bellman.values)

@@ -4,18 +4,27 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from itertools import compress
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dynaq.core.archive import PathLike
+from dynaq import tables
+from dynaq.core.archive import PathLike, made_folder
 from dynaq.core.arrays import Bools, Floats, frozen, require_memory
 from dynaq.core.errors import InputError, whole
 from dynaq.mdp.dynamics import Dynamics, expected
 from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
 from dynaq.mdp.policy import Policy, PolicyByStep
-from dynaq.solvers.export import write_solution
+from dynaq.problems.maze import is_maze
+from dynaq.solvers import export
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+FACTS = "tol", "criterion", "horizon", "method", "iterations", "converged", "error_bound"
 
 
 class Round(NamedTuple):
@@ -44,6 +53,7 @@ class Evaluation:
 
     problem: MDP
     values: Floats
+    tol: float
     error_bound: float
     converged: bool
     iterations: int
@@ -54,16 +64,14 @@ class Evaluation:
     _by_step: Floats | None
 
     @property
-    def mdp(self) -> MDP:
-        return self.problem
-
-    @property
     def start_value(self) -> float:
+        """The mean value of the start states."""
         starts = self.problem.start > 0
         return float((self.problem.start[starts] * self.values[starts]).sum())
 
     @property
     def horizon(self) -> int | None:
+        """The number of steps that the values cover, or None if there is no limit."""
         return None if self._by_step is None else len(self._by_step) - 1
 
     @property
@@ -103,6 +111,47 @@ class Evaluation:
     def q_value(self, state: Label, action: Label, step: int = 0) -> float:
         """The value of taking `action` in `state`, and following the policy afterwards."""
         return float(self._pair_values(self._step(step))[self.problem.pair(state, action)])
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each state; with a horizon, for each step and state."""
+        return export.as_frame(self._table(lambda best: " | ".join(map(tables.label_text, best))))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `dynaq solve --json` prints: how the answer was found, and the rows as "states"."""
+        return (
+            {"problem": self.problem.name, "gamma": self.problem.gamma}
+            | {fact: getattr(self, fact) for fact in (*FACTS, "start_value")}
+            | {"states": export.as_rows(self._table(tuple))}
+        )
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write `to_frame`, with gamma and the error bound, safely for a spreadsheet."""
+        about = {"gamma": self.problem.gamma, "error_bound": self.error_bound}
+        tables.write_frame(path, self.to_frame().assign(**about))
+
+    def plot(self) -> "Figure":
+        """The map of a maze's values."""
+        from dynaq.plots.maze_map import plot_maze
+
+        return plot_maze(self)
+
+    def write(self, folder: PathLike) -> list[Path]:
+        """Write solution.csv or evaluation.csv and, for a maze, maze.png. Returns their paths."""
+        paths = [made_folder(folder) / f"{type(self).__name__.lower()}.csv"]
+        self.to_csv(paths[0])
+        if is_maze(self.problem):
+            from dynaq.plots.style import save_png
+
+            paths.append(paths[0].with_name("maze.png"))
+            save_png(self.plot(), paths[1])
+        return paths
+
+    def _table(self, joined: export.Joiner) -> export.Columns:
+        steps = [self._columns(step, joined) for step in range(self.horizon or 1)]
+        return {name: np.concatenate([step[name] for step in steps]) for name in steps[0]}
+
+    def _columns(self, step: int, joined: export.Joiner) -> export.Columns:
+        return export.value_columns(self, step)
 
     def _step(self, step: int) -> int:
         """A step at which an action is taken. With no horizon, all are like the first."""
@@ -149,8 +198,7 @@ class Solution(Evaluation):
     def action(self, state: Label, step: int = 0) -> Label:
         """The action to take in `state`, or None if it is terminal."""
         self.problem.states.position(state, "state")
-        policy = self.policy
-        return (policy.at(step) if isinstance(policy, PolicyByStep) else policy).get(state)
+        return self._policy_at(step).get(state)
 
     def best_actions(self, state: Label, step: int = 0) -> list[Label]:
         """Every action that the error bound cannot tell from the best.
@@ -165,19 +213,22 @@ class Solution(Evaluation):
         """`best_actions` for all states at once, as a flag for each pair of the MDP's table."""
         return self._best_pairs(self._step(step))
 
-    def to_csv(self, path: PathLike) -> None:
-        """Write each state's value and best actions; with a horizon, for each step."""
-        write_solution(self, path)
+    def _policy_at(self, step: int) -> Policy:
+        return self.policy.at(step) if isinstance(self.policy, PolicyByStep) else self.policy
+
+    def _columns(self, step: int, joined: export.Joiner) -> export.Columns:
+        actions = export.action_columns(self, self._policy_at(step), step, joined)
+        return super()._columns(step, joined) | actions
 
     @cached_property
     def _best_pairs(self) -> Callable[[int], Bools]:
         return lru_cache(maxsize=1)(self._find_best_pairs)
 
     def _find_best_pairs(self, step: int) -> Bools:
-        dynamics, scores, policy = self.problem.forms.dynamics, self._pair_values(step), self.policy
+        dynamics, scores = self.problem.forms.dynamics, self._pair_values(step)
         if self._bias is not None:  # The gain comes first.
             scores = np.where(self._near_best(_ahead(dynamics, self.values)), scores, -np.inf)
-        choices = (policy.at(step) if isinstance(policy, PolicyByStep) else policy).choices
+        choices = self._policy_at(step).choices
         chosen = choices.repeat(dynamics.pair_counts) == self.problem.forms.action
         return frozen(self._near_best(scores) | chosen)
 

@@ -1,6 +1,7 @@
 """`solve` and `evaluate`: checking the request, and passing it to its criterion."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,11 +53,12 @@ def as_mdp(problem: Any, gamma: float | None = None) -> MDP:
 
 def solve(
     problem: Any,
-    tol: float = 1e-6,
     *,
     gamma: float | None = None,
+    tol: float = 1e-6,
     method: str = "auto",
     horizon: int | None = None,
+    final: Any = None,
     criterion: str | None = None,
     initial: Any = None,
     max_iterations: int | None = None,
@@ -74,8 +76,9 @@ def solve(
     method
         "auto", or one that keeps its `history`: "value-iteration", "in-place", "policy-iteration",
         "modified-policy-iteration" or "linear-program".
-    horizon
-        The number of steps to plan for. The policy then depends on the step.
+    horizon, final
+        The number of steps to plan for, and what each state is worth after the last, as an array or
+        {state: value}; by default 0. The policy then depends on the step.
     criterion
         "average" for the reward per step, which ignores gamma. Otherwise it follows from gamma and
         `horizon`.
@@ -92,48 +95,54 @@ def solve(
     (-5.0, 'leave')
     """
     mdp = as_mdp(problem, gamma)
-    request = _Request(mdp, tol, method, horizon, criterion, initial, max_iterations)
-    request.task = request.task._replace(progress=progress)
+    request = _Request(mdp, tol, method, horizon, final, criterion, initial, max_iterations)
     dynamics = mdp.forms.dynamics
-    fields, choice = request.run(lambda step: dynamics, lambda choice: _policy(mdp, choice))
-    if progress:
-        progress(1.0)
-    fields += (_policy(mdp, choice),)
-    return Solution(*fields)
+    fields, choice = request.run(lambda step: dynamics, progress, partial(_policy, mdp))
+    return Solution(**fields, policy=_policy(mdp, choice))
 
 
 def evaluate(
     problem: Any,
     policy: Any,
-    tol: float = 1e-6,
     *,
     gamma: float | None = None,
+    tol: float = 1e-6,
     method: str = "auto",
     horizon: int | None = None,
+    final: Any = None,
     criterion: str | None = None,
     initial: Any = None,
     max_iterations: int | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> Evaluation:
     """The values of `policy`, to within `tol`. The options are those of `solve`.
 
-    `policy` is any result's `.policy`, {state: action}, {state: {action: probability}}, or an array
-    of probabilities by state and action. One that was solved for a horizon brings that horizon.
+    `policy` is "random", "optimal", any result's `.policy`, {state: action},
+    {state: {action: probability}}, a function of the state, an array of probabilities by state and
+    action, or a file or frame. One that was solved for a horizon brings that horizon.
     """
     mdp = as_mdp(problem, gamma)
+    policy = _named(mdp, policy, tol=tol, horizon=horizon, final=final, criterion=criterion)
     if isinstance(policy, PolicyByStep):
-        horizon = whole(
-            "horizon", policy.horizon if horizon is None else horizon, 1, policy.horizon
-        )
-    request = _Request(mdp, tol, method, horizon, criterion, initial, max_iterations)
-    if isinstance(policy, PolicyByStep):
-        return Evaluation(*request.run(lambda step: chain_of(mdp, policy.at(step)))[0])
-    chain = chain_of(mdp, policy)
-    return Evaluation(*request.run(lambda step: chain)[0])
+        horizon = policy.horizon if horizon is None else horizon
+        whole("horizon", horizon, 1, policy.horizon)
+    request = _Request(mdp, tol, method, horizon, final, criterion, initial, max_iterations)
+    chain = None if isinstance(policy, PolicyByStep) else chain_of(mdp, policy)
+    fields, _ = request.run(lambda step: chain or chain_of(mdp, policy.at(step)), progress)
+    return Evaluation(**fields)
 
 
 def chain_of(mdp: MDP, policy: Any) -> Dynamics:
     """The Markov chain that `policy` makes of `mdp`."""
-    return follow(mdp.forms.dynamics, *taken_pairs(mdp, policy))
+    if isinstance(policy, PolicyByStep):
+        raise InputError("This policy changes with the step. Pass one step's, as policy.at(0).")
+    return follow(mdp.forms.dynamics, *taken_pairs(mdp, _named(mdp, policy)))
+
+
+def _named(mdp: MDP, policy: Any, **options: Any) -> Any:
+    return (
+        solve(mdp, **options).policy if isinstance(policy, str) and policy == "optimal" else policy
+    )
 
 
 def _policy(mdp: MDP, choice: Ints) -> Policy:
@@ -152,6 +161,7 @@ class _Request:
         tol: float,
         method: str,
         horizon: int | None,
+        final: Any,
         criterion: str | None,
         initial: Any,
         max_iterations: int | None,
@@ -168,6 +178,9 @@ class _Request:
             )
         if self.horizon and not (initial is None and max_iterations is None):
             raise InputError("A horizon takes one sweep a step, with no initial or max_iterations.")
+        if final is not None and not self.horizon:
+            raise InputError("final holds the values after the last step, so it needs horizon=.")
+        self.final = None if final is None else _values_by_state(mdp, "final", final)
         self.task = Task(
             METHODS[method],
             number("tol", tol, 0, above=True),
@@ -178,15 +191,16 @@ class _Request:
     def run(
         self,
         dynamics_at: Callable[[int], Dynamics],
+        progress: Callable[[float], None] | None,
         as_policy: Callable[[Ints], Policy] | None = None,
-    ) -> tuple[tuple[Any, ...], Ints]:
+    ) -> tuple[dict[str, Any], Ints]:
         """The fields of an Evaluation, and the chosen pairs."""
-        mdp, task, bias, by_step = self.mdp, self.task, None, None
-        history = _History(task.initial, as_policy)
+        mdp, task, bias, by_step = self.mdp, self.task._replace(progress=progress), None, None
+        history = _History(self.final if self.horizon else task.initial, as_policy)
         if self.method != "auto":
             task = task._replace(record=history.record)
         if self.horizon:
-            values, choices, bound = induct(dynamics_at, mdp.gamma, self.horizon)
+            values, choices, bound = induct(dynamics_at, mdp.gamma, self.horizon, self.final)
             answer, by_step = Answer(values[0], choices, bound, True, self.horizon), values[:, :-1]
             for step in reversed(range(self.horizon if task.record else 0)):
                 history.record(values[step], choices[step])
@@ -197,9 +211,21 @@ class _Request:
             answer = solve_total(dynamics_at(0), mdp.states, task)
         else:
             answer = converge(dynamics_at(0), mdp.gamma, task)
-        outcome = answer.values[:-1], float(answer.error_bound), bool(answer.converged)
-        how = answer.iterations, self.method, self.criterion, history.rounds
-        return (mdp, *outcome, *how, bias, by_step), answer.choice
+        if progress:
+            progress(1.0)
+        return {
+            "problem": mdp,
+            "values": answer.values[:-1],
+            "tol": task.tol,
+            "error_bound": float(answer.error_bound),
+            "converged": bool(answer.converged),
+            "iterations": answer.iterations,
+            "method": self.method,
+            "criterion": self.criterion,
+            "history": history.rounds,
+            "_bias": bias,
+            "_by_step": by_step,
+        }, answer.choice
 
 
 class _History:
@@ -238,11 +264,18 @@ def _initial_values(mdp: MDP, initial: Any, criterion: str) -> Floats:
         initial = evaluate(mdp, initial, criterion=criterion)
     if isinstance(initial, Evaluation):
         initial = initial.bias if initial.criterion == criterion == "average" else initial.values
-    if isinstance(initial, Mapping):
-        given, initial = initial, np.zeros(len(mdp.states))
+    if not isinstance(initial, Mapping):  # An earlier result may hold minus infinity.
+        initial = np.where(np.isneginf(initial := as_floats("initial", initial)), 0.0, initial)
+    return _values_by_state(mdp, "initial", initial)
+
+
+def _values_by_state(mdp: MDP, name: str, given: Any) -> Floats:
+    if isinstance(given, Mapping):
+        values = np.zeros(len(mdp.states))
         for state, value in given.items():
-            initial[mdp.states.position(state, "state")] = number(f"initial[{state!r}]", value)
-    values = as_floats("initial", initial)
-    if values.shape != (len(mdp.states),) or not (values < np.inf).all():
-        raise InputError(f"initial must hold a number for each of the {len(mdp.states):,} states.")
-    return np.where(mdp.terminal | np.isneginf(values), 0.0, values)
+            values[mdp.states.position(state, "state")] = number(f"{name}[{state!r}]", value)
+    else:
+        values = as_floats(name, given)
+    if values.shape != (len(mdp.states),) or not np.isfinite(values).all():
+        raise InputError(f"{name} must hold a number for each of the {len(mdp.states):,} states.")
+    return np.where(mdp.terminal, 0.0, values)
