@@ -37,3 +37,16 @@ def test_masks_show_the_legal_actions():
     for seed in range(20):
         state, info = env.reset(seed=seed)
         assert (info["action_mask"] == mdp.legal[state]).all()
+
+
+def test_steps_are_those_of_the_problem_and_bad_actions_are_refused():
+    env = dq.ProblemEnv("gambler", goal=4, heads=1, start=1)
+    env.reset(seed=0)
+    for bad in (-1, 2, 0.5, "1"):
+        with pytest.raises(dq.InputError, match="Unknown action"):
+            env.step(bad)
+    *step, info = env.step(1)  # A stake of 2 is illegal, so 1 is staked.
+    assert (step, info["action_mask"].tolist()) == ([2, 0, False, False], [1, 1])
+    assert env.step(1)[:4] == (4, 1, True, False)
+    with pytest.raises(dq.InputError, match="reset"):
+        env.step(0)

@@ -10,7 +10,7 @@ import numpy as np
 from dynaq.core.errors import whole
 from dynaq.core.random import Random, streams
 from dynaq.mdp.problem import Problem
-from dynaq.problems.maze import Grid, maze
+from dynaq.problems.maze import Grid, as_text, maze
 
 SIDE = 11
 WALL_ROWS = (3, 7)
@@ -47,7 +47,7 @@ def _generated(
         grids = [_solvable(_draw, blank, random)]
         for _ in steps:
             grids.append(_solvable(change, grids[-1], random))
-    first, *later = ("\n".join(map("".join, grid)) for grid in grids)
+    first, *later = map(as_text, grids)
     return maze(first, slip, dict(zip(sorted(steps), later, strict=True)))
 
 

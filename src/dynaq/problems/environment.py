@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from dynaq.core.arrays import Bools
 from dynaq.core.errors import InputError, whole
 from dynaq.core.kernels import kernel
@@ -33,8 +35,10 @@ class Environment:
     ((2, 1), 0.0, False, False)
     """
 
-    def __init__(self, problem: Any, seed: int = 0, *, run: int = 0) -> None:
-        self.problem = load(problem)
+    def __init__(
+        self, problem: Any, *, gamma: float | None = None, seed: int = 0, run: int = 0
+    ) -> None:
+        self.problem = load(problem, gamma)
         self._legal = self.problem.legal_actions()
         random = streams(whole("seed", seed, 0, 2**128), whole("run", run)).environment
         self._worlds = self.problem.worlds(random, self._legal)
@@ -46,23 +50,35 @@ class Environment:
     @property
     def action_mask(self) -> Bools:
         """Which of the problem's actions may be taken now. In a terminal state, all."""
-        legal = self.problem.known_legal(self._legal, self._state)
-        return legal | self.problem.terminal[self._state]
+        if self.problem.terminal[self._state]:
+            return np.ones(len(self.problem.actions), bool)
+        return self.problem.known_legal(self._legal, self._state).copy()
 
     def reset(self) -> Label:
         """Begin an episode, and return its first state."""
-        self._state, self._age, self._running = self._reset(self._world), 0, True
-        return self.problem.states.at(self._state)
+        return self.problem.states.at(self._begin())
 
     def step(self, action: Label) -> tuple[Label, float, bool, bool]:
         """Take `action`, and return (next_state, reward, terminated, truncated)."""
+        self._require_episode()
+        position = self.problem.legal_action(self._legal, self._state, action)
+        state, reward, terminated, truncated = self._take(position)
+        return self.problem.states.at(state), reward, terminated, truncated
+
+    def _require_episode(self) -> None:
         if not self._running:
             raise InputError("No episode is under way: call reset() first.")
-        position = self.problem.legal_action(self._legal, self._state, action)
-        reward, self._state, terminated, truncated = self._step(self._world, self._state, position)
+
+    def _begin(self) -> int:
+        self._state, self._age, self._running = self._reset(self._world), 0, True
+        return self._state
+
+    def _take(self, action: int) -> tuple[int, float, bool, bool]:
+        """`step` in positions, for an action that is known to be legal."""
+        reward, self._state, terminated, truncated = self._step(self._world, self._state, action)
         self.steps += 1
         self._age += 1
         self._world = self._worlds.get(self.steps, self._world)
         truncated |= self._age == self.problem.max_episode_steps
         self._running = not (terminated or truncated)
-        return self.problem.states.at(self._state), reward, terminated, truncated
+        return self._state, reward, terminated, truncated

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from dynaq.core.errors import InputError
+from dynaq.mdp.labels import Labels
 from dynaq.mdp.mdp import MDP
 from dynaq.problems.environment import Environment
 from dynaq.problems.loading import load
@@ -24,6 +24,7 @@ class ProblemEnv(gymnasium.Env[Any, Any]):
         self.problem = load(problem, **options)
         self.observation_space = gymnasium.spaces.Discrete(len(self.problem.states))
         self.action_space = gymnasium.spaces.Discrete(len(self.problem.actions))
+        self._numbers = Labels(range(len(self.problem.actions)))
         self._environment: Environment | None = None
 
     def reset(
@@ -32,23 +33,18 @@ class ProblemEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         if seed is not None or self._environment is None:
             seed = int(self.np_random.integers(2**62)) if seed is None else seed
-            self._environment = Environment(self.problem, seed)
-        return self._observation(self._environment, self._environment.reset())
+            self._environment = Environment(self.problem, seed=seed)
+        state = self._environment._begin()
+        return state, {"action_mask": self._environment.action_mask.view(np.int8)}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         environment = self._environment
         if environment is None:
             raise gymnasium.error.ResetNeeded("Call reset() before step().")
-        if not self.action_space.contains(action):
-            raise InputError(f"Action {action!r} is not in {self.action_space}.")
-        taken = self.problem.actions[_nearest_legal(environment.action_mask, int(action))]
-        state, reward, terminated, truncated = environment.step(taken)
-        observation, info = self._observation(environment, state)
-        return observation, reward, terminated, truncated, info
-
-    def _observation(self, environment: Environment, state: Any) -> tuple[int, dict[str, Any]]:
-        mask = environment.action_mask.astype(np.int8)
-        return self.problem.states.index(state), {"action_mask": mask}
+        environment._require_episode()
+        position = self._numbers.position(action, "action")
+        step = environment._take(_nearest_legal(environment.action_mask, position))
+        return *step, {"action_mask": environment.action_mask.view(np.int8)}
 
     @property
     def initial_state_distrib(self) -> Any:
