@@ -8,9 +8,14 @@ import numpy as np
 
 import dynaq as dq
 from benchmarks.measure import Row, command, timed
+from dynaq.agents.settings import settled
 from dynaq.core.arrays import counters
-from dynaq.experiments.result import Result
+from dynaq.experiments.budget import Budget
+from dynaq.experiments.cell import Cell
+from dynaq.experiments.columns import CURVE_POINTS
+from dynaq.experiments.records import Records
 from dynaq.experiments.runner import Runner
+from dynaq.experiments.scoring import Scorer
 
 TYPICAL = """
 problem = "shortcut-maze"
@@ -35,9 +40,10 @@ def short_runs(side, runs):
 
 def bare_seconds_per_run(runs=10_000):
     """One short run in a plain loop, with no scheduler, store, statistics or start-up."""
-    cell = dq.learn("cliff", dq.QLearning(epsilon=0.5), steps=SHORT_STEPS).cell
-    cell.budget = cell.budget._replace(most_points=100)
-    runner = Runner(Result(cell, range(runs), "scores"), counters(2))
+    problem = dq.load("cliff")
+    settings = settled(dq.QLearning(epsilon=0.5), problem)
+    cell = Cell(Scorer(problem), settings, Budget(SHORT_STEPS, None, CURVE_POINTS), seed=0)
+    runner = Runner(Records(cell, range(runs), "scores"), counters(2))
     return timed(lambda: runner.work(range(runs), np.inf))[0] / runs
 
 
@@ -64,22 +70,12 @@ def million(folder, side, workers):
     yield Row("Its time beyond a bare loop", 100 - 100 * bare / seconds, "%", None, 20, details)
 
 
-def stepped():
-    def seconds(workers):
-        job = "--agent", "q-learning", "--steps", 20_000, "--runs", 20, "--workers", workers
-        return command("learn", "Blackjack-v1", *job)[0]
-
-    dq.learn("Blackjack-v1", "q-learning", steps=1)
-    one, two = seconds(1), seconds(2)
-    details = f"{two:.1f} s against {one:.1f} s"
-    yield Row(
-        "Two processes on a stepped env, 400,000 steps", one / two, "times one", details=details
-    )
-
-
 def measures():
     with tempfile.TemporaryDirectory() as folder:
         yield from typical(Path(folder))
+
+
+def studies():
+    with tempfile.TemporaryDirectory() as folder:
         for side in (10, 100):
             yield from million(Path(folder), side, 2)
-    yield from stepped()

@@ -3,13 +3,13 @@ import pytest
 from helpers import optimal_q, random_mdp
 
 import dynaq as dq
-from dynaq.experiments import checkpoints
+from dynaq.experiments import records
 
 
 @pytest.mark.parametrize("unit", ["steps", "episodes"])
 @pytest.mark.parametrize("batch", [1, 50, 10_000])
 def test_a_checkpoint_scores_what_a_shorter_run_ends_with(unit, batch, monkeypatch):
-    monkeypatch.setattr(checkpoints, "BATCH_CELLS", batch)
+    monkeypatch.setattr(records, "BATCH_CELLS", batch)
     mdp, times = random_mdp(1), [3, 20, 41]
     scored = dq.learn(mdp, "dyna-q", runs=3, checkpoints=[41, 0, 3, 20], **{unit: 50}).checkpoints
     truth = optimal_q(mdp).max(axis=1)[~mdp.terminal]

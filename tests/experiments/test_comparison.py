@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 
-from dynaq.experiments.comparison import Comparison, Entry
+from dynaq.experiments.comparison import Comparison
 from dynaq.experiments.grid import Setup
+from dynaq.experiments.ledger import Entry
+from dynaq.experiments.scoring import Scorer
+
+SETUP = Setup("p", Scorer(None), None)
 
 
 def compared(scores, agents, metric="total_reward"):
@@ -13,7 +17,7 @@ def compared(scores, agents, metric="total_reward"):
         for agent in agents
         for value in range(each)
     ]
-    return Comparison(Setup("p", None, None, None), metric, entries, np.array(scores, float))
+    return Comparison(SETUP, metric, entries, np.array(scores, float))
 
 
 def test_among_equals_the_best_setting_is_not_flattered_and_a_winner_is_rare():
@@ -43,7 +47,7 @@ def test_less_can_be_better():
 def test_few_runs_or_a_tie_give_no_verdict():
     assert "needs 6 runs" in compared([[1, 1], [0, 0]], "ab").verdict[0]
     assert compared([[1] * 9, [1] * 9], "ab").verdict[0].startswith("No clear winner")
-    assert compared([[np.nan] * 9], "a").verdict == ["No setting has a total reward to rank."]
+    assert compared([[np.nan] * 9], "a").verdict == ["No setting can be ranked by total reward."]
 
 
 def test_a_policy_that_never_ends_loses():
@@ -59,5 +63,5 @@ def test_a_reversal_is_told():
 def test_sensitivity_averages_over_settings_that_every_value_has():
     entries = [Entry("p", "a", {"x": x, "y": y}, None, "key") for x in (0, 1) for y in (0, 1, 2)]
     scores = np.array([1, 3, 100, 11, 13, np.nan])[:, None] + [0, 0]
-    means = Comparison(Setup("p", None, None, None), "steps", entries, scores).sensitivity["x"]["a"]
+    means = Comparison(SETUP, "steps", entries, scores).sensitivity["x"]["a"]
     assert {value: each.mean for value, each in means.items()} == {0: 2, 1: 12}

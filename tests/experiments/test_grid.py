@@ -1,3 +1,4 @@
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -131,10 +132,72 @@ def test_a_list_varies_a_rules_constants():
         def learn(self, step):
             self.q.add(step.state, step.action, self.damping * step.reward)
 
-    update = {"name": "rule", "part": Damped, "constants": {"damping": [0.3, 0.6]}}
-    experiment = {"problem": "dyna-maze", "agents": [{"name": "one-step", "update": update}]}
-    candidates = read_grid(experiment, None).candidates
-    assert [dict(each.settings.update.constants) for each in candidates] == [
-        {"damping": 0.3},
-        {"damping": 0.6},
+    agents = [{"name": "one-step", "update": {"name": Damped, "damping": [0.3, 0.6]}}]
+    candidates = read_grid({"problem": "dyna-maze", "agents": agents}, None).candidates
+    assert candidates == [
+        ("one-step update=Damped", {"update.damping": value}, dq.OneStep(update=rule))
+        for value in (0.3, 0.6)
+        for rule in [dq.Rule(Damped, {"damping": value})]
     ]
+
+
+RULE = """
+from typing import NamedTuple
+import dynaq as dq
+from rule_s_neighbour import PAY
+
+@dq.part
+class Paid(NamedTuple):
+    q: dq.ActionValues
+    pay: float = PAY
+
+    def learn(self, step):
+        self.q.add(step.state, step.action, self.pay)
+"""
+
+
+@pytest.fixture
+def rule_file(tmp_path):
+    (tmp_path / "rule_s_neighbour.py").write_text("PAY = 2.0")
+    (path := tmp_path / "random.py").write_text(RULE)  # A name that a module already has.
+    return path
+
+
+def test_a_rule_is_read_from_a_file_beside_the_experiment_as_it_now_is(rule_file, tmp_path):
+    def constants():
+        text = MAZE + '[[agents]]\nname = "dyna"\nupdate = "random.py:Paid"'
+        return grid_of(text, tmp_path).candidates[0].settings.update.constants
+
+    assert constants() == (("pay", 2),)
+    rule_file.write_text(RULE.replace("= PAY", "= 3.0"))
+    assert constants() == (("pay", 3),)
+    assert sys.modules["random"].__file__ != str(rule_file)
+
+
+@pytest.mark.parametrize(
+    ("update", "edit", "message"),
+    [
+        ('"random.py:Payd"', "", "Did you mean 'Paid'"),
+        ('"random.py"', "", "as in 'random.py:Paid'"),
+        ('"other.py:Paid"', "", "Cannot read .*other.py"),
+        ('"rule_s_neighbour.py:Paid"', "", "no class marked @dq.part"),
+        ('{name = "random.py:Paid", pai = 1}', "", "Did you mean 'pay'"),
+        ('"random.py:Paid"', "1 / 0", r"random.py, line 13: ZeroDivisionError"),
+        ('"random.py:Paid"', "def", r"SyntaxError: .*line 13"),
+    ],
+)
+def test_a_bad_rule_file_is_named(update, edit, message, rule_file, tmp_path):
+    rule_file.write_text(RULE + edit)
+    with pytest.raises(dq.InputError, match=message):
+        grid_of(f'{MAZE}[[agents]]\nname = "dyna"\nupdate = {update}', tmp_path)
+
+
+def test_a_policy_s_file_is_beside_the_experiment(tmp_path):
+    [candidate] = grid_of(MAZE + '[[agents]]\nname = "td"\npolicy = "p.csv"', tmp_path).candidates
+    assert candidate.settings.policy == str(tmp_path / "p.csv")
+
+
+def test_overrides_reach_each_problem_s_own_table():
+    experiment = {"problem": {"name": "cliff", "episodes": 5, "gamma": 0.5}, "agents": "sarsa"}
+    [setup] = read_grid(experiment, None, {"steps": 7, "gamma": 0.9}).setups
+    assert (setup.budget[:2], setup.scorer.problem.gamma) == ((7, None), 0.9)

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from helpers import optimal_q, random_mdp
@@ -105,3 +107,24 @@ def test_at_gamma_1_the_greedy_policy_does_not_circle():
     result = dq.learn(maze, dq.DynaQ(alpha=1), episodes=20, runs=3, checkpoints=2)
     assert result.greedy_values == pytest.approx(1)
     assert result.checkpoints.greedy_values[:, -1] == pytest.approx(1)
+
+
+def test_a_result_answers_by_label_as_the_first_run():
+    result = dq.learn(dq.maze("S.G"), dq.DynaQ(alpha=1, epsilon=1), episodes=50, runs=2, gamma=0.5)
+    start = result.problem.states[0]
+    assert (result.action(start), result.q_value(start, "left")) == ("right", 0.25)
+    assert result.value(start) == result.start_value == 0.5
+    assert result.value_error == pytest.approx([0, 0], abs=1e-6)
+    with pytest.raises(dq.InputError, match="Unknown state"):
+        result.value("nowhere")
+
+
+def test_a_result_gives_all_that_the_command_does(cli, tmp_path):
+    result = dq.learn("dyna-maze", "dyna-q", steps=900, runs=3)
+    job = "dyna-maze", "--agent", "dyna-q", "--steps", 900, "--runs", 3, "--json"
+    assert json.loads(cli("learn", *job, "--out", tmp_path)[1]) == result.to_dict()
+    files = result.write(tmp_path / "python")
+    assert [file.read_bytes() == (tmp_path / file.name).read_bytes() for file in files] == [
+        True
+    ] * 3
+    assert result.to_frame().greedy_value.tolist() == result.greedy_values.tolist()

@@ -19,8 +19,8 @@ def test_learn_gives_the_same_in_processes(users_module, monkeypatch):
     spec = gymnasium.envs.registration.EnvSpec("Coin-v0", "my_lab:Coin")
     monkeypatch.setitem(gymnasium.registry, spec.id, spec)
     here, there = (dq.learn("Coin-v0", "q-learning", steps=50, runs=9, workers=n) for n in (1, 2))
-    for name, rows in here.rows(9).items():
-        assert np.array_equal(rows, there.rows(9)[name]), name
+    for name, rows in vars(here).items():
+        assert not isinstance(rows, np.ndarray) or np.array_equal(rows, vars(there)[name]), name
     assert len(set(here.total_reward)) == 9
 
 

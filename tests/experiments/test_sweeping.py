@@ -32,9 +32,7 @@ def small_batches(monkeypatch):
 @pytest.mark.parametrize("budget", [{"steps": 1500}, {"episodes": 250, "steps": None}])
 def test_each_cell_is_what_learn_gives(budget, small_batches):
     found = sweep(seed=4, checkpoints=3, workers=3, **budget)
-    for position, (entry, curves) in enumerate(
-        zip(found.entries, found.curves(found.entries), strict=True)
-    ):
+    for position, (entry, curves) in enumerate(zip(found.entries, found.curves(), strict=True)):
         alone = dq.learn("dyna-maze", entry.settings, runs=6, seed=4, checkpoints=3, **budget)
         assert np.array_equal(found.scores()[position], alone.total_reward)
         assert np.array_equal(found.scores("updates")[position], alone.updates)
@@ -74,21 +72,21 @@ def test_pandas_and_duckdb_open_the_store(tmp_path, small_batches):
     assert len(list(tmp_path.glob("runs/*.parquet"))) == 1
     sweep(out=tmp_path, steps=None, episodes=5, checkpoints=2, seed=9)
     frame = pandas.read_parquet(tmp_path / "runs")
-    joined = found.frame().merge(frame, on=["cell", "run"])
+    joined = found.to_frame().merge(frame, on=["cell", "run"])
     assert (len(frame), len(joined)) == (24, 12)
     assert joined.total_reward_x.equals(joined.total_reward_y)
     assert [json.loads(text)["alpha"] for text in joined.settings] == joined.alpha.tolist()
     query = "select seed, count(value_error), any_value(dynaq_version) from read_parquet(?)"
     rows = duckdb.execute(f"{query} group by 1 order by 1", [f"{tmp_path}/runs/*.parquet"])
     assert rows.fetchall() == [(0, 0, dq.__version__), (9, 12, dq.__version__)]
-    assert found.table()["mean"].tolist() == pytest.approx(found.scores().mean(axis=1))
+    assert found.summary()["mean"].tolist() == pytest.approx(found.scores().mean(axis=1))
 
 
 def test_a_stored_sample_opens(tmp_path):
     (tmp_path / "runs").mkdir()
     shutil.copy(STORED, tmp_path / "runs")
     key, opened = pq.read_table(STORED)["cell"][0].as_py(), store.Store(tmp_path)
-    [(_, runs, measures)] = opened.measures({key: 0}, 2)
+    [(_, runs, measures)] = opened.scores({key: 0}, 2)
     # Each of the 4 steps pays 2.
     assert (runs.tolist(), measures["total_reward"].tolist()) == ([0, 1], [8, 8])
     assert opened.curves([key], 1)[key]["cumulative_reward"].tolist() == [[2, 4, 6, 8]]
@@ -155,7 +153,7 @@ def test_a_second_sweep_on_a_folder_waits_and_then_reuses(tmp_path):
     assert len(pandas.read_parquet(tmp_path / "runs")) == 16
 
 
-def test_a_failing_cell_is_reported_and_the_rest_finish(users_module):
+def test_a_failing_cell_is_reported_and_the_rest_finish(users_module, tmp_path):
     coin = users_module().Coin
     found = dq.sweep(
         [coin("raise"), coin()], ["q-learning", dq.TD(policy="optimal")], steps=9, runs=3
@@ -166,8 +164,9 @@ def test_a_failing_cell_is_reported_and_the_rest_finish(users_module):
         None,
         "The optimal policy ca",
     ]
-    assert len(found.frame()) == 3
-    assert "lost coin" in found.report()
+    assert len(found.to_frame()) == 3
+    found.to_html(tmp_path / "page.html")
+    assert "lost coin" in (tmp_path / "page.html").read_text()
 
 
 def test_prediction_is_ranked_by_value_error():
@@ -184,3 +183,41 @@ def test_long_work_tells_its_size_and_time(monkeypatch):
         sweep(steps=10**12, runs=1000, notify=lines.append)
     assert lines[0] == "Cells x runs: 2 x 1,000. 0 runs stored, 2,000 to make."
     assert lines[1].split()[2] in ("days", "years")
+
+
+def test_where_nobody_wins_a_quick_end_is_no_merit():
+    pits = dq.MDP.from_outcomes(
+        [("A", "fall", "pit", 1, 0), ("A", "wait", "A", 1, 0)], gamma=0.9, terminal=["pit"]
+    )
+    [comparison] = dq.sweep(pits, ["q-learning"], episodes=3, runs=2).comparisons
+    assert comparison.metric == "total_reward"
+
+
+def test_an_agent_that_lacks_the_metric_is_named():
+    found = dq.sweep("dyna-maze", ["q-learning", "td"], steps=9, runs=2, metric="greedy_value")
+    assert found.comparisons[0].verdict[-1].endswith("greedy value at the last checkpoint: td.")
+
+
+def test_write_keeps_the_runs_of_a_sweep_that_had_no_folder(tmp_path):
+    sweep(out=tmp_path, runs=2)
+    for _ in range(2):
+        sweep().write(tmp_path, report=False)
+    assert len(pandas.read_parquet(tmp_path / "runs")) == 12
+    again = sweep(out=tmp_path)
+    assert (again.computed, again.to_dict()) == (0, sweep().to_dict())
+
+
+def test_curves_follow_their_folder_and_say_when_it_has_gone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = sweep(out="results")
+    monkeypatch.chdir("results")
+    assert len(found.plot().axes[0].lines) == 2
+    shutil.rmtree("runs")
+    with pytest.raises(dq.InputError, match="Runs have gone"):
+        found.curves()
+
+
+def test_the_report_s_python_repeats_the_sweep():
+    agents = [dq.QLearning(alpha=dq.Linear(1, 0, 9)), {"name": dq.DynaQ, "alpha": np.ones(1)}]
+    found = dq.sweep("dyna-maze", agents, steps=500, runs=2)
+    assert eval(found._origin.command).to_dict() == found.to_dict()

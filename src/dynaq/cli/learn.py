@@ -1,13 +1,12 @@
 """`dynaq learn`."""
 
-import sys
-from pathlib import Path
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from dynaq.cli import options
-from dynaq.cli.output import print_json, print_table, progress_bar, shown
+from dynaq.cli.output import print_json, print_table, print_written, progress_bar, shown
 from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.settings import parse_value
 
@@ -63,14 +62,15 @@ def command(
     With --out it writes curves.png, curves.csv and, for a maze, maze.png.
     """
     from dynaq.agents.settings import AgentSettings, settled
-    from dynaq.experiments import learning
-    from dynaq.experiments.summary import labelled, summarize
+    from dynaq.experiments import learning, summary
 
     typed = options.without_none(
         dict(alpha=alpha, epsilon=epsilon, planning_steps=planning_steps, kappa=kappa, model=model)  # noqa: C408
     )
-    shared = options.parse_pairs(settings, "--set") | {k: parse_value(v) for k, v in typed.items()}
-    chosen = options.parse_settings(AgentSettings, agents or DEFAULT_AGENTS, shared)
+    shared = options.parse_pairs(list(map(_with_own_rule, settings or [])), "--set")
+    shared |= {key: parse_value(text) for key, text in typed.items()}
+    specs = list(map(_with_own_rule, agents or DEFAULT_AGENTS))
+    chosen = options.parse_settings(AgentSettings, specs, shared)
     problem = problem_options.load(source)
     chosen = [settled(each, problem) for each in chosen]
     options.make_folder(out)
@@ -85,28 +85,35 @@ def command(
                     checkpoints=None if checkpoints is None else parse_value(checkpoints),
                 )
             )  # fmt: skip
-    named = labelled(results)
-    rows = [{"agent": label} | summarize(result) for label, result in named.items()]
+    document = summary.to_dict(results)
     if as_json:
-        budget = results[0].budget
-        job = {"problem": problem.name, "gamma": problem.gamma, budget.unit: budget.size}
-        print_json(job | {"runs": runs, "seed": seed, "agents": rows})
+        print_json(document)
     else:
-        _print_report(named, rows)
+        _print_report(results, document["agents"])
     if out:
-        _write_files(named, out)
+        print_written(summary.write(results, out), out)
 
 
-def _print_report(named: dict[str, "Result"], rows: list[dict[str, Any]]) -> None:
+def _with_own_rule(text: str) -> str:
+    """`text`, with the rule of "update=rule.py:Hysteretic" loaded and under its full name."""
+    from dynaq.experiments.rule_files import RuleFiles
+
+    def loaded(found: re.Match[str]) -> str:
+        rule = RuleFiles().rule(found[0])
+        return f"{rule.__module__}.{rule.__name__}"
+
+    return re.sub(r"(?<=update=)[^,]+\.py\b(:\w+)?", loaded, text)
+
+
+def _print_report(results: list["Result"], rows: list[dict[str, Any]]) -> None:
     from dynaq.mdp.mdp import ChangingMDP
 
-    first = next(iter(named.values()))
+    first = results[0]
     problem, budget = first.problem, first.budget
     states, actions = problem.shape
     print(
         f"{problem.name}: {states:,} states, {actions:,} actions, "
-        f"gamma {problem.gamma:g}. {first.runs:,} {'run' if first.runs == 1 else 'runs'} of "
-        f"{budget.size:,} {budget.unit}, seed {first.seed}.\n"
+        f"gamma {problem.gamma:g}. {budget.in_words(first.runs)}, seed {first.seed}.\n"
     )
     header = ["agent", "reward", "95% interval", "real steps", "updates", "greedy value", "optimum"]
     header += ["value error"] * any("value_error" in row for row in rows)
@@ -119,7 +126,7 @@ def _print_report(named: dict[str, "Result"], rows: list[dict[str, Any]]) -> Non
         print(f"Values are exact and discounted, from the start{layout}.")
     if "value error" in header:
         print("Value error is the root mean square over states, against the policy's exact values.")
-    for result in named.values():
+    for result in results:
         print(f"  {result.settings}")
     if first.checkpoints:
         print()
@@ -146,20 +153,3 @@ def _cells(row: dict[str, Any]) -> list[str]:
         shown(row["optimal_value"]),
         shown(row.get("value_error", {}).get("mean")),
     ]
-
-
-def _write_files(named: dict[str, "Result"], folder: Path) -> None:
-    from dynaq.experiments.summary import write_curves
-    from dynaq.plots.curves import plot_curves
-    from dynaq.plots.maze_map import plot_maze
-    from dynaq.plots.style import save_png
-    from dynaq.problems.maze import is_maze
-
-    write_curves(named, folder / "curves.csv")
-    pictures = {"curves.png": plot_curves(named)}
-    mapped = {label: result for label, result in named.items() if result.settings.has_q}
-    if mapped and is_maze(next(iter(mapped.values())).problem):
-        pictures["maze.png"] = plot_maze(mapped)
-    for name, picture in pictures.items():
-        save_png(picture, folder / name)
-    print(f"Wrote {', '.join(['curves.csv', *pictures])} in {folder}", file=sys.stderr)

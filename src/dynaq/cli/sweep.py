@@ -18,6 +18,9 @@ MOST_FAILURES = 20
 def command(
     experiment: Annotated[Path, Argument(metavar="FILE", help="An experiment, in TOML.")],
     out: options.Out = None,
+    steps: Annotated[int | None, Option(help="Steps in a run, in place of the file's.")] = None,
+    episodes: Annotated[int | None, Option(help="Episodes in a run, likewise.")] = None,
+    gamma: Annotated[float | None, Option(help="A discount, in place of the file's.")] = None,
     runs: Annotated[int | None, Option(help="Runs of each cell, in place of the file's.")] = None,
     seed: Annotated[int | None, Option(help="A seed, in place of the file's.")] = None,
     metric: Annotated[str | None, Option(help="What to rank by, in place of the file's.")] = None,
@@ -37,7 +40,7 @@ def command(
     with progress_bar("sweep") as progress:
         found = sweep(
             experiment, out=out, workers=workers, scheduler=scheduler, progress=progress,
-            runs=runs, seed=seed, metric=metric,
+            steps=steps, episodes=episodes, gamma=gamma, runs=runs, seed=seed, metric=metric,
         )  # fmt: skip
     if as_json:
         print_json(found.to_dict())
@@ -53,7 +56,7 @@ def _print_findings(found: "Sweep") -> None:
     from dynaq.experiments.sweep_tables import differences_table, heading, standings_table
 
     for position, comparison in enumerate(found.comparisons):
-        print("\n" * bool(position) + f"{comparison.problem}: {heading(comparison, found.seed)}.\n")
+        print("\n" * bool(position) + f"{comparison.label}: {heading(comparison, found.seed)}.\n")
         print(*comparison.verdict, sep="\n")
         standings = standings_table(comparison.standings, comparison.metric)
         for table in (standings, differences_table(comparison)):

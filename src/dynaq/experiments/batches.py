@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 from dynaq.core.arrays import Ints
 from dynaq.experiments.cell import Cell
-from dynaq.experiments.result import Keep, Result, Rows
+from dynaq.experiments.records import Keep, Records, Rows, bytes_per_run
 from dynaq.experiments.runner import Runner
 
 Job = tuple[Cell, range]
 
-#: A batch sets aside room for at most this many points of curves and tables.
-MOST_POINTS = 2**20
+#: A batch sets aside room for at most this much.
+MOST_BYTES = 2**24
 
 
 class Recipe(NamedTuple):
-    """What to keep of each run, and how to pack a result's first rows to hand them over."""
+    """What to keep of each run, and how to pack the first rows to hand them over."""
 
     keep: Keep
-    pack: Callable[[Result, int], Rows]
+    pack: Callable[[Records, int], Rows]
 
 
 class Batch(NamedTuple):
@@ -35,28 +35,22 @@ def make_batch(
     recipe: Recipe,
     seconds: float,
     stop: Ints,
-    into: Result | None = None,
+    into: Records | None = None,
     watch: Callable[[Runner], Any] = id,
     turn: Any = None,
 ) -> Batch:
-    """Make as many of the job's runs as `seconds` allow, `into` a result or else as rows."""
+    """Make as many of the job's runs as `seconds` allow, `into` those records or else as rows."""
     cell, runs = job
     try:
-        result = into or Result(cell, runs[: _most_runs(cell, recipe.keep)], recipe.keep)
-        watch(runner := Runner(result, stop))
-        made = runner.work(runs[: result.runs], seconds, turn)
-        rows = recipe.pack(result, len(made)) if made and not into else {}
+        if not into:
+            runs = runs[: max(1, MOST_BYTES // bytes_per_run(cell, recipe.keep))]
+        records = into or Records(cell, runs, recipe.keep)
+        watch(runner := Runner(records, stop))
+        made = runner.work(runs, seconds, turn)
+        rows = recipe.pack(records, len(made)) if made and not into else {}
         return Batch(made, rows, runner.headway().seconds)
     except (Exception, SystemExit) as error:
         return Batch(runs[:0], {}, 0.0, error)
-
-
-def _most_runs(cell: Cell, keep: Keep) -> int:
-    states, actions = cell.problem.shape if cell.settings.has_q else (0, 0)
-    points = 100 + (cell.budget.episodes or min(cell.budget.size, cell.budget.most_points))
-    points += 0 if keep == "scores" else states * actions
-    points += 0 if cell.checkpoints is None else len(cell.checkpoints) * (4 + states // 8)
-    return max(1, MOST_POINTS // points)
 
 
 class Backlog:

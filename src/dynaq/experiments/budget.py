@@ -2,13 +2,14 @@
 
 from functools import lru_cache
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dynaq.agents.loop import NEVER
-from dynaq.core.arrays import Ints
+from dynaq.core.arrays import Ints, frozen
 from dynaq.core.errors import InputError, whole
+from dynaq.core.times import checkpoint_times
 from dynaq.mdp.graph import can_end
 from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.problem import Problem
@@ -40,10 +41,14 @@ class Budget(NamedTuple):
     def curve_steps(self) -> Ints:
         return evenly(self.mark_every, self.steps) if self.steps else np.zeros(0, int)
 
+    def in_words(self, runs: int) -> str:
+        return f"{runs:,} {'run' if runs == 1 else 'runs'} of {self.size:,} {self.unit}"
 
+
+@lru_cache
 def evenly(every: int, end: int) -> Ints:
     """Each multiple of `every` below `end`, and then `end`."""
-    return np.minimum(np.arange(every, end + every, every), end)
+    return frozen(np.minimum(np.arange(every, end + every, every), end))
 
 
 def budget_for(problem: Problem, steps: int | None, episodes: int | None) -> Budget:
@@ -60,6 +65,16 @@ def budget_for(problem: Problem, steps: int | None, episodes: int | None) -> Bud
             f"no goal or terminal state can be reached from it. {WAYS_OUT}"
         )
     return budget
+
+
+def run_checkpoints(checkpoints: Any, budget: Budget) -> Ints | None:
+    """The times to score a run at, or None if it is not scored."""
+    if checkpoints is None:
+        return None
+    times = checkpoint_times(checkpoints, budget.size, f"A checkpoint, in {budget.unit},")
+    if not len(times):
+        raise InputError("checkpoints is an empty list. Give a count, or the times to score at.")
+    return times
 
 
 def longest_episode(problem: Problem, budget: Budget) -> int:

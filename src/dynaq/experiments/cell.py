@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dynaq.agents.settings import AgentSettings
-from dynaq.core.arrays import Ints
+from dynaq.core.arrays import Floats, Ints
+from dynaq.core.errors import InputError
 from dynaq.experiments.budget import Budget
 from dynaq.experiments.scoring import Scorer
 from dynaq.mdp.problem import Problem
@@ -27,3 +28,14 @@ class Cell:
     @property
     def problem(self) -> Problem:
         return self.scorer.problem
+
+    def truths(self) -> Floats:
+        """The exact values that checkpoints compare the learned ones with."""
+        try:
+            return self.scorer.truths(self.settings.predicted_policy(self.problem))
+        except InputError as reason:
+            raise InputError(f"Checkpoints need exact values to score against. {reason}") from None
+
+    def require_q(self) -> None:
+        if not self.settings.has_q:
+            raise InputError(f"{self.settings.name} keeps no action values to be greedy in.")

@@ -1,23 +1,54 @@
 """What a sweep keeps of each run: a few numbers, and thinned curves."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
 from dynaq.experiments.batches import Recipe
 from dynaq.experiments.budget import Budget, evenly
-from dynaq.experiments.result import Result, Rows
+from dynaq.experiments.records import Records, Rows
+from dynaq.values import STEPS
 
-CURVE_POINTS = 100
+
+class Metric(NamedTuple):
+    words: str
+    sign: int  # 1 where more is better, and -1 where less is.
+    needs_checkpoints: bool = False
+
+
+METRICS = {
+    "total_reward": Metric("total reward", 1),
+    "steps": Metric("real steps", -1),
+    "episodes": Metric("episodes finished", 1),
+    "updates": Metric("updates", -1),
+    "greedy_value": Metric("greedy value at the last checkpoint", 1, True),
+    "value_error": Metric("value error at the last checkpoint", -1, True),
+    "mean_value_error": Metric("value error over all checkpoints", -1, True),
+}
+#: The metrics that are whole numbers, in the order of a run's clock.
 COUNTS = ("steps", "episodes", "updates")
-#: The last three need checkpoints.
-MEASURES = ("total_reward", *COUNTS, "greedy_value", "value_error", "mean_value_error")
-CURVES = (
-    "cumulative_reward",
-    "episode_steps",
-    "episode_returns",
-    "greedy_value_curve",
-    "value_error_curve",
-)
+CURVES = {
+    "cumulative_reward": "cumulative reward",
+    "episode_steps": "steps per episode",
+    "episode_returns": "return per episode",
+    "greedy_value_curve": "greedy value",
+    "value_error_curve": "value error",
+}
+CURVE_POINTS = 100
+
+#: {curve: (times, (runs, points))}
+Curves = dict[str, tuple[Ints, Floats]]
+
+
+def in_words(curves: Curves) -> Curves:
+    """The curves under the words that label them, with the slope of a cumulative one."""
+    named = {}
+    for name, (times, points) in curves.items():
+        named[CURVES[name]] = times, points
+        if name == "cumulative_reward":
+            named["reward per step"] = times, np.diff(points, prepend=0) / np.diff(times, prepend=0)
+    return named
 
 
 def curve_every(budget: Budget) -> int:
@@ -29,25 +60,28 @@ def curve_times(budget: Budget) -> Ints:
     return evenly(curve_every(budget), budget.size)
 
 
-def binned(per_episode: Floats | Ints, budget: Budget) -> Floats:
-    """The mean over the episodes up to each point."""
-    edges = np.append(0, curve_times(budget))
-    return np.add.reduceat(per_episode, edges[:-1], axis=1) / np.diff(edges)
+def binned(points: Floats | Ints, every: int) -> Floats:
+    """The mean of each `every` neighbours along the last axis."""
+    firsts = np.arange(0, points.shape[-1], every)
+    return np.add.reduceat(points, firsts, axis=-1) / np.diff(firsts, append=points.shape[-1])
 
 
-def columns(result: Result, count: int) -> Rows:
-    rows = {name: getattr(result, name)[:count] for name in ("total_reward", *COUNTS)}
-    if result.budget.steps:
-        rows["cumulative_reward"] = result.cumulative_reward[:count]
+def columns(records: Records, count: int) -> Rows:
+    cell = records.cell
+    rows: Rows = {"total_reward": records.total_reward[:count]}
+    rows |= zip(COUNTS, records.clocks[:count].T, strict=True)
+    if cell.budget.steps:
+        rows["cumulative_reward"] = records.cumulative_reward[:count]
     else:
-        rows["episode_steps"] = binned(result.episode_steps[:count], result.budget)
-        rows["episode_returns"] = binned(result.episode_returns[:count], result.budget)
-    if checkpoints := result.checkpoints:
-        errors = rows["value_error_curve"] = checkpoints.value_error[:count]
+        rows["episode_steps"] = binned(records.episode_steps[:count], curve_every(cell.budget))
+        rows["episode_returns"] = binned(records.episode_returns[:count], curve_every(cell.budget))
+    if cell.checkpoints is not None:
+        errors = rows["value_error_curve"] = records.checkpoint_errors[:count]
         rows |= {"value_error": errors[:, -1], "mean_value_error": errors.mean(axis=1)}
-        if result.settings.has_q:
-            values = rows["greedy_value_curve"] = checkpoints.greedy_values_of(count)
-            rows["greedy_value"] = values[:, -1]
+        if cell.settings.has_q:
+            steps = records.checkpoint_clocks[:count, :, STEPS]
+            values = cell.scorer.policy_values(records.checkpoint_choices[:count], steps)
+            rows |= {"greedy_value_curve": values, "greedy_value": values[:, -1]}
     return {name: column.copy() for name, column in rows.items()}  # Frees the unused rows.
 
 

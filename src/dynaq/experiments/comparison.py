@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.agents.settings import AgentSettings
 from dynaq.core.arrays import Floats
-from dynaq.experiments.grid import Setup, described
-from dynaq.experiments.metrics import METRICS
+from dynaq.experiments.columns import METRICS
+from dynaq.experiments.grid import Setup
+from dynaq.experiments.ledger import Entry
 from dynaq.experiments.statistics import (
     Estimate,
     interquartile_mean,
@@ -26,25 +26,16 @@ RISK = 0.05
 FEWEST_RUNS = 6
 
 
-class Entry(NamedTuple):
-    """A cell of the grid. `key` is its `cell` in the store, and `error` says why it failed."""
-
-    problem: str
-    agent: str
-    varied: dict[str, Any]
-    settings: AgentSettings
-    key: str | None
-    error: str | None = None
-
-    @property
-    def label(self) -> str:
-        return f"{self.agent} {described(self.varied)}".rstrip()
-
-
 class Standing(NamedTuple):
+    """How one setting of an agent scored."""
+
     entry: Entry
     mean: Estimate
     interquartile_mean: Estimate
+
+    def to_dict(self) -> dict[str, Any]:
+        middle = {"interquartile_mean": self.interquartile_mean.to_dict()}
+        return _named(self.entry) | self.mean.to_dict() | middle
 
 
 class Difference(NamedTuple):
@@ -55,6 +46,13 @@ class Difference(NamedTuple):
     probability_of_improvement: Estimate
     clear: bool
 
+    def to_dict(self) -> dict[str, Any]:
+        return _named(self.rival) | {
+            "lead": self.lead.to_dict(),
+            "probability_of_improvement": self.probability_of_improvement.to_dict(),
+            "clear": self.clear,
+        }
+
 
 class Comparison:
     """The agents on one problem, each at its best setting.
@@ -64,6 +62,12 @@ class Comparison:
 
     Attributes
     ----------
+    label, problem, budget, metric
+        What was compared.
+    entries, scores
+        The cells, and their scores as (entries, runs).
+    runs, scoring_runs
+        How many each cell has, and how many of them the standings rest on.
     standings
         Best first, on the scoring runs. A lone agent's two best settings stand against each other.
     differences
@@ -72,14 +76,15 @@ class Comparison:
 
     def __init__(self, setup: Setup, metric: str, entries: Sequence[Entry], scores: Floats) -> None:
         """`scores` is (entries, runs), with NaN for an entry that cannot be ranked."""
-        self.setup, self.problem, self.metric = setup, setup.label, metric
-        self.entries, self.scores = entries, scores
-        self.sign, self.runs = METRICS[metric].sign, scores.shape[1]
+        self.label, self.problem, self.budget = setup.label, setup.scorer.problem, setup.budget
+        self.metric, self.entries, self.scores = metric, entries, scores
+        self._sign, self.runs = METRICS[metric].sign, scores.shape[1]
         self._agents: dict[str, list[int]] = defaultdict(list)
         for position in np.flatnonzero(~np.isnan(scores).any(axis=1)).tolist():
             self._agents[entries[position].agent].append(position)
-        self.held_out = self.runs > 1 and any(len(own) > 1 for own in self._agents.values())
-        choosing, scoring = (scores[:, ::2], scores[:, 1::2]) if self.held_out else (scores, scores)
+        self._has_choice = any(len(own) > 1 for own in self._agents.values())
+        held_out = self._has_choice and self.runs > 1
+        choosing, scoring = (scores[:, ::2], scores[:, 1::2]) if held_out else (scores, scores)
         self.scoring_runs = scoring.shape[1]
 
         places = 2 if len(self._agents) == 1 else 1
@@ -93,7 +98,7 @@ class Comparison:
         ]
         self.differences = []
         for rival in best[1:]:
-            pair = self.sign * scoring[best[0]], self.sign * scoring[rival]
+            pair = self._sign * scoring[best[0]], self._sign * scoring[rival]
             confidence = 1 - RISK / math.comb(len(best), 2)
             lead, chance = (
                 paired_difference(*pair, confidence),
@@ -105,7 +110,7 @@ class Comparison:
 
     def _ranked(self, positions: list[int], scores: Floats) -> list[int]:
         means = mean_interval(scores[positions].T).mean if positions else np.zeros(0)
-        return [positions[each] for each in np.argsort(-self.sign * means, kind="stable")]
+        return [positions[each] for each in np.argsort(-self._sign * means, kind="stable")]
 
     @cached_property
     def table(self) -> list[Standing]:
@@ -157,14 +162,20 @@ class Comparison:
         """The findings, in sentences."""
         words = METRICS[self.metric].words
         if not self.standings:
-            return [f"No setting has a {words} to rank."]
+            return [f"No setting can be ranked by {words}."]
+        unscored = map(np.any, np.isnan(self.scores))
+        labels = [e.label for e in itertools.compress(self.entries, unscored) if e.error is None]
+        left_out = [f"Left out, with no number for {words}: {_listed(labels)}."] if labels else []
+        return self._findings(words) + left_out
+
+    def _findings(self, words: str) -> list[str]:
         leader, mean, _ = self.standings[0]
         score = f"{words} {brief(mean.mean)}{_bounds(mean)}"
         close = [each.rival.label for each in self.differences if not each.clear]
         if not self.differences:
             return [f"{leader.label}: {score}."]
         if self.scoring_runs < FEWEST_RUNS:
-            needed = FEWEST_RUNS * (1 + any(len(own) > 1 for own in self._agents.values()))
+            needed = FEWEST_RUNS * (1 + self._has_choice)
             return [f"{leader.label} leads with {score}, but a verdict needs {needed} runs."]
         if close:
             sentences = [
@@ -194,7 +205,7 @@ class Comparison:
             own, other = (self._averages[setting][agent] for agent in (leader, rival))
             leads = {
                 value: paired_difference(
-                    self.sign * own[value], self.sign * other[value], 1 - RISK / tests
+                    self._sign * own[value], self._sign * other[value], 1 - RISK / tests
                 )
                 for value in values
             }
@@ -209,16 +220,43 @@ class Comparison:
     @property
     def method(self) -> str:
         """Which runs the standings rest on."""
-        direction = "More" if self.sign > 0 else "Less"
-        if not self.held_out:
+        direction = "More" if self._sign > 0 else "Less"
+        if self.scoring_runs == self.runs:
             return f"{direction} is better. Scored on all runs."
         return (
             f"{direction} is better. Settings were chosen on {self.runs - self.scoring_runs:,} of "
             f"the runs, and scored on the other {self.scoring_runs:,}."
         )
 
+    def to_dict(self) -> dict[str, Any]:
+        """The findings, as JSON holds them."""
+        return {
+            "problem": self.label,
+            "gamma": self.problem.gamma,
+            self.budget.unit: self.budget.size,
+            "metric": self.metric,
+            "verdict": " ".join(self.verdict),
+            "scoring_runs": self.scoring_runs,
+            "standings": [
+                each.to_dict() | {"settings": each.entry.settings.to_dict()}
+                for each in self.standings
+            ],
+            "differences": [each.to_dict() for each in self.differences],
+            "sensitivity": [
+                {"setting": setting, "agent": agent, "value": value} | mean.to_dict()
+                for setting, agents in self.sensitivity.items()
+                for agent, values in agents.items()
+                for value, mean in values.items()
+            ],
+            "cells": [each.to_dict() for each in self.table],
+        }
+
     def __repr__(self) -> str:
-        return f"<Comparison on {self.problem}: {' '.join(self.verdict)}>"
+        return f"<Comparison on {self.label}: {' '.join(self.verdict)}>"
+
+
+def _named(entry: Entry) -> dict[str, Any]:
+    return {"agent": entry.agent, "varied": entry.varied}
 
 
 def brief(value: float) -> str:

@@ -1,33 +1,31 @@
 """Reading an experiment: from a file or a mapping to its problems and its agents' settings."""
 
-import itertools
-import math
 import os
 import tomllib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from dynaq.agents.settings import AgentSettings
 from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError, nearest, unknown, whole
 from dynaq.core.settings import Settings, parse_value
-from dynaq.experiments.budget import Budget, budget_for
-from dynaq.experiments.checkpoints import run_checkpoints
-from dynaq.experiments.columns import CURVE_POINTS
-from dynaq.experiments.metrics import METRICS
+from dynaq.experiments.axes import Table, axes, is_nested, points, size
+from dynaq.experiments.budget import Budget, budget_for, run_checkpoints
+from dynaq.experiments.columns import CURVE_POINTS, METRICS
+from dynaq.experiments.naming import agent_label, described, distinct, shown
+from dynaq.experiments.rule_files import RuleFiles
 from dynaq.experiments.scoring import Scorer
 from dynaq.problems.catalog import CATALOG
 from dynaq.problems.loading import load, read_maze_text
+from dynaq.updates import Rule
 
 MOST_CELLS = 250_000
 MOST_BYTES = 10_000_000
+BUDGETS = ("steps", "episodes")
 #: These may stand at the top, for all problems, or in one problem's table.
-SHARED = ("steps", "episodes", "gamma", "max_episode_steps")
+SHARED = (*BUDGETS, "gamma", "max_episode_steps")
 KEYS = ("problem", "problems", "agents", "runs", "seed", "metric", "checkpoints", *SHARED)
 #: A problem's options in which a list is one value.
 LISTS_OF_STATES = ("start", "terminal")
@@ -39,7 +37,7 @@ class Setup(NamedTuple):
     label: str
     scorer: Scorer
     budget: Budget
-    checkpoints: Ints | None
+    checkpoints: Ints | None = None
 
 
 class Candidate(NamedTuple):
@@ -74,8 +72,13 @@ def read_file(path: Path) -> tuple[dict[str, Any], str]:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
 
 
-def read_grid(experiment: Mapping[str, Any], folder: Path | None) -> Grid:
-    """Check all of an experiment. `folder` is that of its file, if it came from one."""
+def read_grid(experiment: Table, folder: Path | None, overrides: Table | None = None) -> Grid:
+    """Check all of an experiment. `folder` is that of its file, if it came from one.
+
+    `overrides` take the place of its keys, in the problems' tables too.
+    """
+    overrides = overrides or {}
+    experiment = _overlaid(experiment, overrides)
     for key in experiment:
         if key not in KEYS:
             raise unknown("key", key, KEYS)
@@ -87,46 +90,46 @@ def read_grid(experiment: Mapping[str, Any], folder: Path | None) -> Grid:
     if metric is not None and metric not in list(METRICS):
         raise unknown("metric", metric, METRICS)
 
-    given = experiment.get("problem", experiment.get("problems"))
-    problems = [_with_shared(table, experiment) for table in _tables(given, "problems")]
+    own = _tables(experiment.get("problem", experiment.get("problems")), "problems")
+    shared = {key: experiment[key] for key in SHARED if key in experiment}
+    forced = {key: overrides[key] for key in SHARED if key in overrides}
+    problems = [_overlaid(_overlaid(shared, table), forced) for table in own]
     agents = _tables(experiment.get("agents", []), "agents")
-    cells = sum(_count(_axes(table, LISTS_OF_STATES)) for table, _ in problems)
-    cells *= sum(_count(_axes(table)) for table in agents)
+    cells = sum(size(table, LISTS_OF_STATES) for table in problems) * sum(map(size, agents))
     if cells > MOST_CELLS:
         raise InputError(f"The grid has {cells:,} cells, and the limit is {MOST_CELLS:,}.")
 
-    candidates = _candidates(agents)
-    setups = [setup for table, shown in problems for setup in _setups(table, shown, folder)]
+    candidates = _candidates(agents, RuleFiles(folder or Path()))
+    setups = [
+        setup
+        for table, keys in zip(problems, own, strict=True)
+        for setup in _setups(table, keys, folder)
+    ]
     if metric is None and all(_predicts(each.settings, setups[0]) for each in candidates):
         metric = "value_error"
-    needed = metric is not None and METRICS[metric].needs_checkpoints
     checkpoints = experiment.get("checkpoints")
-    for position, (setup, label) in enumerate(
-        zip(setups, _distinct([setup.label for setup in setups]), strict=True)
-    ):
-        count = min(10, setup.budget.size) if needed and checkpoints is None else checkpoints
+    implied = checkpoints is None and metric is not None and METRICS[metric].needs_checkpoints
+    for position, label in enumerate(distinct(setup.label for setup in setups)):
+        _, scorer, budget, _ = setups[position]
         with _within(f"problem {label}"):
-            times = run_checkpoints(count, setup.budget)
-        setups[position] = setup._replace(label=label, checkpoints=times)
+            times = run_checkpoints(min(10, budget.size) if implied else checkpoints, budget)
+        setups[position] = Setup(label, scorer, budget, times)
     return Grid(setups, candidates, runs, seed, metric)
 
 
-def described(values: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={value}" for key, value in values.items())
+def _overlaid(under: Table, over: Table) -> dict[str, Any]:
+    """A budget in one unit also takes the place of one in the other."""
+    hidden = BUDGETS if over.keys() & BUDGETS else ()
+    return {key: value for key, value in under.items() if key not in hidden} | dict(over)
 
 
 def _predicts(settings: AgentSettings, setup: Setup) -> bool:
-    problem = setup.scorer.problem
+    """Whether it estimates a given policy's values, and the true ones can be found."""
     try:
-        return bool(setup.scorer.mdps) and (
-            settings.resolved(problem).predicted_policy(problem) is not None
-        )
+        problem = setup.scorer.mdps[0]
+        return settings.resolved(problem).predicted_policy(problem) is not None
     except InputError:
         return False
-
-
-def _is_grid(value: Any) -> bool:
-    return isinstance(value, list | range) or (isinstance(value, np.ndarray) and value.ndim == 1)
 
 
 def _tables(given: Any, kind: str) -> list[dict[str, Any]]:
@@ -143,113 +146,50 @@ def _tables(given: Any, kind: str) -> list[dict[str, Any]]:
     return tables
 
 
-def _with_shared(
-    table: dict[str, Any], experiment: Mapping[str, Any]
-) -> tuple[dict[str, Any], list[str]]:
-    """A problem's table filled in from the top, and the keys that its label shows."""
-    own_budget = {"steps", "episodes"} & table.keys()
-    shared = {key: experiment[key] for key in SHARED[2 * bool(own_budget) :] if key in experiment}
-    fixed = () if "label" in table else table.keys() - {"name", *SHARED[:3]}
-    return shared | table, [key for key in table if key in fixed]
-
-
-def _axes(table: Mapping[str, Any], single: tuple[str, ...] = ()) -> dict[str, Any]:
-    """Each list in a table or in its nested settings, under its dotted name."""
-    axes = {}
-    for key, value in table.items():
-        if _is_grid(value) and key not in single:
-            if not len(value):
-                raise InputError(f"{key} is an empty list, so the grid is empty.")
-            axes[key] = value.tolist() if isinstance(value, np.ndarray) else value
-        elif _has_axes(key, value):
-            axes |= {f"{key}.{name}": axis for name, axis in _axes(value).items()}
-    return axes
-
-
-def _has_axes(key: str, value: Any) -> bool:
-    return _is_nested(value) or (key == "constants" and isinstance(value, Mapping))
-
-
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, Mapping) and "name" in value
-
-
-def _count(axes: dict[str, Any]) -> int:
-    return math.prod(map(len, axes.values()))
-
-
-def _points(
-    table: Mapping[str, Any], single: tuple[str, ...] = ()
-) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each table that the lists stand for, with its values of the lists that offer a choice."""
-    axes = {key: _choices(values) for key, values in _axes(table, single).items()}
-    for point in itertools.product(*axes.values()):
-        shown = dict(zip(axes, point, strict=True))
-        chosen = {key: axes[key][text] for key, text in shown.items()}
-        yield _filled(table, chosen), {key: shown[key] for key in axes if len(axes[key]) > 1}
-
-
-def _choices(values: Iterable[Any]) -> dict[Any, Any]:
-    """Each distinct value of a list, under the way that it is shown."""
-    choices: dict[Any, Any] = {}
-    for value in values:
-        shown = _shown(value)
-        if shown in choices and not isinstance(value, int | float | str | np.generic):
-            shown = f"{shown} ({len(choices) + 1})"
-        choices.setdefault(shown, value)
-    return choices
-
-
-def _filled(table: Mapping[str, Any], chosen: dict[str, Any], path: str = "") -> dict[str, Any]:
-    return {
-        key: chosen.get(
-            f"{path}{key}",
-            _filled(value, chosen, f"{path}{key}.") if _has_axes(key, value) else value,
-        )
-        for key, value in table.items()
-    }
-
-
 @contextmanager
-def _within(place: str, table: Mapping[str, Any] | None = None) -> Iterator[None]:
+def _within(place: str, keys: Iterable[str] = ()) -> Iterator[None]:
+    """Say where an error arose, and what an unknown one of its table's `keys` may have meant."""
     try:
         yield
     except InputError as error:
-        hints = [
-            f" {key} belongs above the first table." if key in KEYS else nearest(key, _TABLE_KEYS)
-            for key in table or {}
-            if key not in _TABLE_KEYS[:2] and repr(key) in str(error)
-        ]
-        hint = (
-            "" if "Did you mean" in str(error) and "belongs" not in str(hints) else "".join(hints)
-        )
-        raise InputError(f"In {place}: {error}{hint}") from None
+        message = f"In {place}: {error}"
+        if key := next((key for key in keys if key != "name" and repr(key) in str(error)), None):
+            if key in KEYS:  # In TOML, all that follows a table's heading is part of the table.
+                message += f" {key} belongs above the first table."
+            elif "Did you mean" not in message:
+                message += nearest(key, ("label", *SHARED))
+        raise InputError(message) from None
 
 
-_TABLE_KEYS = ("name", "label", *SHARED)
-
-
-def _candidates(tables: list[dict[str, Any]]) -> list[Candidate]:
-    groups: list[tuple[str | None, list[tuple[dict[str, Any], AgentSettings]]]] = []
+def _candidates(tables: list[dict[str, Any]], files: RuleFiles) -> list[Candidate]:
+    """Each name in a table is one contender, with a candidate for each point of the table."""
+    contenders: list[list[tuple[dict[str, Any], AgentSettings]]] = []
+    labels: list[str | None] = []
     for table in tables:
-        label, names = table.pop("label", None), _axes(table).get("name", [table["name"]])
+        label, names = table.pop("label", None), axes(table).get("name", [table["name"]])
         for name in names:
             with _within(f"agent {label or getattr(name, 'name', name)}", table):
                 base = AgentSettings.named(name) if isinstance(name, str) else name
-                points = _points(table | {"name": base})
-                members = [(varied, _settings(point)) for point, varied in points]
-            both = f"{label} {members[0][1].name}" if label and len(names) > 1 else label
-            groups.append((both, members))
-    labels = [label or _label(members, [other for _, other in groups]) for label, members in groups]
+                members = [
+                    (varied, _settings(point, AgentSettings, files))
+                    for point, varied in points(table | {"name": base})
+                ]
+            contenders.append(members)
+            labels.append(f"{label} {members[0][1].name}" if label and len(names) > 1 else label)
+    firsts = [members[0] for members in contenders]
+    named = distinct(
+        label or agent_label(own, (other for _, other in firsts), varied)
+        for label, (varied, own) in zip(labels, firsts, strict=True)
+    )
     return [
-        Candidate(label, varied, settings)
-        for label, (_, members) in zip(_distinct(labels), groups, strict=True)
-        for varied, settings in members
+        Candidate(label, *member)
+        for label, members in zip(named, contenders, strict=True)
+        for member in members
     ]
 
 
-def _settings(table: Mapping[str, Any], kind: type[Settings] = AgentSettings) -> Any:
-    fields = {key: _value(value) for key, value in table.items() if key != "name"}
+def _settings(table: Table, kind: type[Settings], files: RuleFiles) -> Any:
+    fields = {key: _setting(key, value, files) for key, value in table.items() if key != "name"}
     base = table["name"]
     if isinstance(base, kind):
         own = {name: getattr(base, name) for name in base.field_names()}
@@ -261,65 +201,33 @@ def _settings(table: Mapping[str, Any], kind: type[Settings] = AgentSettings) ->
     return base.made(**fields)
 
 
-def _value(value: Any) -> Any:
-    if _is_nested(value):
-        return _settings(value, Settings)
+def _setting(key: str, value: Any, files: RuleFiles) -> Any:
+    if key == "update" and is_nested(value):
+        constants = dict(value)
+        return Rule(files.rule(constants.pop("name")), constants)
+    if is_nested(value):
+        return _settings(value, Settings, files)
+    if key == "update":
+        value = files.rule(value)
+    if key == "policy" and isinstance(value, str) and Path(value).suffix:
+        return str(files.folder / Path(value).expanduser())
     return parse_value(value) if isinstance(value, str) and "(" in value else value
 
 
-def _shown(value: Any) -> Any:
-    """A number, or text that is the same in every process."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, int | float | str):
-        return value
-    if isinstance(value, Mapping):
-        value = f"{{{described(value)}}}"
-    return getattr(value, "__name__", None) or " ".join(str(value).split())
-
-
-def _label(members: list[Any], groups: list[list[Any]]) -> str:
-    """An agent's name, with the fixed settings that tell it from its namesakes."""
-    varied, own = members[0]
-    varying = {name.partition(".")[0] for name in varied}
-    others = [group[0][1] for group in groups if type(group[0][1]) is type(own)]
-    differing = {
-        name: _shown(getattr(own, name))
-        for name in own.field_names()
-        if name not in varying
-        and getattr(own, name) is not None
-        and any(getattr(other, name) != getattr(own, name) for other in others)
-    }
-    return f"{own.name} {described(differing)}".rstrip()
-
-
-def _distinct(labels: list[str]) -> list[str]:
-    used: Counter[str] = Counter()
-    distinct = []
-    for label in labels:
-        name = label
-        while used[name]:
-            used[label] += 1
-            name = f"{label} ({used[label]})"
-        used[name] += 1
-        distinct.append(name)
-    return distinct
-
-
-def _setups(table: dict[str, Any], fixed: list[str], folder: Path | None) -> Iterator[Setup]:
-    for options, varied in _points(table, LISTS_OF_STATES):
+def _setups(table: dict[str, Any], own: Table, folder: Path | None) -> Iterator[Setup]:
+    """Without a label, a problem is known by its name and the options in its `own` table."""
+    telling = [] if "label" in own else [k for k in own if k not in ("name", "gamma", *BUDGETS)]
+    for options, varied in points(table, LISTS_OF_STATES):
         source, label = options.pop("name"), options.pop("label", None)
-        shown = {
-            key: _shown(options[key]) for key in fixed if not isinstance(options[key], Mapping)
-        }
-        shown |= {key: value for key, value in varied.items() if label or key != "name"}
+        told = {key: shown(options[key]) for key in telling if not isinstance(own[key], Mapping)}
+        told |= {key: value for key, value in varied.items() if label or key != "name"}
         steps, episodes = options.pop("steps", None), options.pop("episodes", None)
         with _within(f"problem {label or getattr(source, 'name', source)}", options):
             if folder is not None:
                 source, options = _beside(folder, source, options)
             problem = load(source, **options)
             budget = budget_for(problem, steps, episodes)._replace(most_points=CURVE_POINTS)
-        label = f"{label or problem.name} {described(shown)}".rstrip()
-        yield Setup(label, Scorer(problem), budget, None)
+        yield Setup(f"{label or problem.name} {described(told)}".rstrip(), Scorer(problem), budget)
 
 
 def _beside(folder: Path, source: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -333,6 +241,6 @@ def _beside(folder: Path, source: Any, options: dict[str, Any]) -> tuple[Any, di
         if not isinstance(changes, Mapping) or {*map(type, changes.values())} != {str}:
             raise InputError(f'changes is a table such as {{1000 = "later.txt"}}, not {changes!r}.')
         options["changes"] = {
-            parse_value(k): read_maze_text(folder / v) for k, v in changes.items()
+            parse_value(step): read_maze_text(folder / file) for step, file in changes.items()
         }
     return source, options

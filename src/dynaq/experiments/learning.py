@@ -1,20 +1,18 @@
 """`learn`: many independent runs of one agent, on all cores."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from dynaq.agents.settings import settled
 from dynaq.core.errors import InputError, number, whole
 from dynaq.experiments.batches import Batch, Recipe
-from dynaq.experiments.budget import budget_for
+from dynaq.experiments.budget import budget_for, run_checkpoints
 from dynaq.experiments.cell import Cell
-from dynaq.experiments.checkpoints import run_checkpoints
+from dynaq.experiments.records import Records
 from dynaq.experiments.result import Result
-from dynaq.experiments.scheduling import Scheduler, ticking, worker_count
+from dynaq.experiments.scheduling import Progress, Scheduler, worker_count
 from dynaq.experiments.scoring import Scorer
 from dynaq.problems.loading import load
-
-Progress = Callable[[float], object]
 
 
 def learn(
@@ -24,6 +22,7 @@ def learn(
     steps: int | None = None,
     episodes: int | None = None,
     runs: int = 1,
+    gamma: float | None = None,
     seed: int = 0,
     workers: int | None = None,
     keep_q: bool = True,
@@ -37,8 +36,8 @@ def learn(
 
     Parameters
     ----------
-    problem
-        Anything that `load` takes.
+    problem, gamma
+        Anything that `load` takes, and a discount in place of its own.
     settings
         An agent's settings, such as `DynaQ(planning_steps=50)`, or its name.
     steps, episodes
@@ -61,7 +60,7 @@ def learn(
     >>> result.episode_steps.shape
     (30, 50)
     """
-    problem = load(problem)
+    problem = load(problem, gamma)
     runs, seed = whole("runs", runs, 1), whole("seed", seed, 0, 2**128)
     workers, settings = worker_count(workers), settled(settings, problem)
     budget = budget_for(problem, steps, episodes)
@@ -71,19 +70,19 @@ def learn(
             raise InputError("until_value is tested at checkpoints, so give those as well.")
     times = run_checkpoints(checkpoints, budget)
     cell = Cell(Scorer(problem), settings, budget, seed, times, until_value)
-    recipe = Recipe("q" if keep_q else "policy", Result.rows)
-    result = Result(cell, range(runs), recipe.keep)
+    if until_value is not None:
+        cell.require_q()
+    recipe = Recipe("q" if keep_q else "policy", Records.rows)
+    records = Records(cell, range(runs), recipe.keep)
+    if times is not None:
+        cell.truths()  # Solved here, where Ctrl-C can stop it.
 
     def collect(batches: list[tuple[Cell, Batch]]) -> None:
         for _, batch in batches:
             if batch.error:
                 raise batch.error
-            result.absorb(batch.runs.start, batch.rows)
+            records.absorb(batch.runs.start, batch.rows)
 
-    scheduler = Scheduler([(cell, range(runs))], recipe, workers, into=result)
-    with ticking(progress and (lambda: progress(scheduler.share_done()))):
-        scheduler.run(collect)
+    Scheduler([(cell, range(runs))], recipe, workers, into=records).run(collect, progress)
     cell.interact = None  # So that the result can be pickled.
-    if progress:
-        progress(1.0)
-    return result
+    return Result(records)

@@ -1,4 +1,4 @@
-"""One worker: it takes runs one after another, and writes each into its row of a result."""
+"""One worker: it takes runs one after another, and writes each into its row of the records."""
 
 import time
 from contextlib import nullcontext
@@ -13,8 +13,7 @@ from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError
 from dynaq.core.pool import USED, pools_in, with_room
 from dynaq.experiments.budget import WAYS_OUT, longest_episode
-from dynaq.experiments.checkpoints import Recorder
-from dynaq.experiments.result import Result
+from dynaq.experiments.records import Recorder, Records
 from dynaq.problems.sampled import MetStates
 from dynaq.values import EPISODES, STEPS, Context
 
@@ -30,17 +29,17 @@ class Headway(NamedTuple):
 class Runner:
     """`stop` is a gauge that every runner watches: raising it ends the run under way."""
 
-    def __init__(self, result: Result, stop: Ints) -> None:
-        self.result, self.stop = result, stop
-        budget, problem = result.budget, result.problem
+    def __init__(self, records: Records, stop: Ints) -> None:
+        self.records, self.cell, self.stop = records, records.cell, stop
+        budget, problem, checkpoints = self.cell.budget, self.cell.problem, self.cell.checkpoints
         limits = Limits(
             steps=budget.steps or NEVER,
             episodes=budget.episodes or NEVER,
             overlong=longest_episode(problem, budget),
             truncate_at=problem.max_episode_steps or NEVER,
         )
-        self._recorder = result.checkpoints and Recorder(result.checkpoints)
-        times = result.checkpoints.at.tolist() if result.checkpoints else []
+        self._recorder = None if checkpoints is None else Recorder(records)
+        times = [] if checkpoints is None else checkpoints.tolist()
         #: The limits to run to in turn, each with the number of the checkpoint there.
         self._legs: list[tuple[Limits, int | None]] = [
             (limits._replace(**{budget.unit: time}), point) for point, time in enumerate(times)
@@ -50,7 +49,7 @@ class Runner:
         self._has_pools = True
         # Where no table is kept, each run numbers its states afresh, whatever ran before it.
         states, self._forget = problem.states, None
-        if isinstance(states, MetStates) and result.keep == "scores":
+        if isinstance(states, MetStates) and records.keep == "scores":
             self._forget = partial(states.forget_after, len(states.met))
         self._position: tuple[int, Ints] = 0, np.zeros(3, int)  # Runs finished, and the clock.
         self._began = time.monotonic()
@@ -58,7 +57,7 @@ class Runner:
 
     def headway(self) -> Headway:
         finished, clock = self._position
-        budget = self.result.budget
+        budget = self.cell.budget
         share = int(clock[STEPS if budget.steps else EPISODES]) / budget.size
         return Headway(finished + share, time.monotonic() - self._began)
 
@@ -73,29 +72,29 @@ class Runner:
             asked = time.monotonic()
             with turn if turn and self._busy < BRIEF_SECONDS * self._calls else nullcontext():
                 seconds += time.monotonic() - asked
-                made = self._make(runs, made, seconds, self.result.cell.interact)
+                made = self._make(runs, made, seconds, self.cell.interact)
         return runs[:made]
 
     def _make(self, runs: range, first: int, seconds: float, loop: Any) -> int:
-        result = self.result
+        records, cell = self.records, self.cell
         for finished in range(first, len(runs)):
             if finished and time.monotonic() - self._began > seconds:
                 return finished
-            context = new_context(result.problem, result.seed, runs[finished])
+            context = new_context(cell.problem, cell.seed, runs[finished])
             self._position = finished, context.clock
             try:
-                learner = self._run(row := runs[finished] - result.first_run, context, loop)
+                learner = self._run(row := runs[finished] - records.numbers.start, context, loop)
             finally:
                 if self._forget:
                     self._forget()
             if self.stop[USED]:
                 return finished
-            result.record(row, learner, context)
+            records.finish(row, learner, context)
             del learner  # Or two runs' tables would be in memory at once.
         return len(runs)
 
     def _timed(self, *args: Any) -> None:
-        cell = self.result.cell
+        cell = self.cell
         if cell.interact is None:
             cell.interact, self._began = interact.bind(*args), time.monotonic()
         began = time.thread_time()
@@ -104,10 +103,14 @@ class Runner:
         self._calls += 1
 
     def _run(self, row: int, context: Context, loop: Any) -> Learner:
-        result, cell, clock = self.result, self.result.cell, context.clock
+        records, cell, clock = self.records, self.cell, context.clock
         learner = cell.settings.build(context)
         worlds = cell.settings.worlds(context)
-        log = Log(np.zeros(2, np.int64), np.zeros(2), self._mark_every, *result.curves_of(row))
+        log = Log(
+            np.zeros(2, np.int64), np.zeros(2), self._mark_every,
+            records.episode_steps[row], records.episode_returns[row],
+            records.cumulative_reward[row], records.cumulative_episodes[row],
+        )  # fmt: skip
         pools = pools_in(learner) if self._has_pools else []
         self._has_pools = bool(pools)
         gauges = (self.stop, *(pool.gauge for pool in pools))
@@ -131,9 +134,9 @@ class Runner:
                     )
             if self._recorder and point is not None:
                 if self._recorder.record(row, point, learner, clock):
-                    unreached = result.curve_steps > clock[STEPS]
+                    unreached = cell.budget.curve_steps > clock[STEPS]
                     log.cumulative_reward[unreached] = log.earned[1]
                     log.cumulative_episodes[unreached] = clock[EPISODES]
                     break
-        result.total_reward[row] = log.earned[1]
+        records.total_reward[row] = log.earned[1]
         return learner

@@ -12,7 +12,7 @@ from dynaq.core.pool import USED
 from dynaq.core.spread import cores
 from dynaq.experiments.batches import Backlog, Batch, Job, Recipe, make_batch
 from dynaq.experiments.cell import Cell
-from dynaq.experiments.result import Result
+from dynaq.experiments.records import Records
 from dynaq.experiments.runner import Headway, Runner
 
 TICK_SECONDS = 0.1
@@ -21,6 +21,7 @@ BATCH_SECONDS = 0.25
 #: steps to make, and otherwise once it has taken this long.
 PROCESS_STEPS, PROCESS_SECONDS = 300_000, 2.0
 
+Progress = Callable[[float], object]
 Collector = Callable[[list[tuple[Cell, Batch]]], object]
 
 
@@ -41,7 +42,7 @@ class Workers(Protocol):
 class Threads:
     """Compiled runs free the GIL, so threads need no start-up and no second compile."""
 
-    def __init__(self, count: int, recipe: Recipe, into: Result | None) -> None:
+    def __init__(self, count: int, recipe: Recipe, into: Records | None) -> None:
         self._count, self._recipe, self._into = count, recipe, into
         self._stop, self._turn = counters(2), threading.Lock()
         self._runners: dict[int, Runner] = {}
@@ -70,7 +71,7 @@ class Threads:
 class Scheduler:
     """Makes the runs of `jobs`, on this machine or on `cluster`.
 
-    Runs made in this process go straight `into` that result, if one is given.
+    Runs made in this process go straight `into` those records, if any are given.
     """
 
     def __init__(
@@ -78,7 +79,7 @@ class Scheduler:
         jobs: Sequence[Job],
         recipe: Recipe,
         workers: int,
-        into: Result | None = None,
+        into: Records | None = None,
         cluster: Workers | None = None,
     ) -> None:
         self._jobs, self._recipe, self._cluster = jobs, recipe, cluster
@@ -88,7 +89,7 @@ class Scheduler:
         self._active: Workers = self._threads
         self._busy = 1
 
-    def run(self, collect: Collector) -> None:
+    def run(self, collect: Collector, progress: Progress | None) -> None:
         """Pass `collect` the new batches, if any, several times a second in the calling thread."""
 
         def counted(batches: list[tuple[Cell, Batch]]) -> None:
@@ -98,16 +99,13 @@ class Scheduler:
                     self._costs[cell] = batch.seconds / len(batch.runs)
             collect(batches)
 
-        if self._cluster:
-            return self._share_out(Backlog(self._jobs), self._cluster, counted)
-        # Even one worker gets a thread: compiled code cannot hear Ctrl-C, but a waiting caller can.
-        compiled = [job for job in self._jobs if not job[0].problem.holds_gil]
-        stepped = [job for job in self._jobs if job[0].problem.holds_gil]
-        try:
-            self._step(stepped, counted)
-            self._share_out(Backlog(compiled), self._threads, counted)
-        finally:
-            self._threads.close()
+        with ticking(progress and (lambda: progress(self.share_done()))):
+            if self._cluster:
+                self._share_out(Backlog(self._jobs), self._cluster, counted)
+            else:
+                self._run_here(counted)
+        if progress:
+            progress(1.0)
 
     def share_done(self) -> float:
         under_way = sum(each.runs for each in self._active.headway())
@@ -120,6 +118,16 @@ class Scheduler:
         costs += [seconds / runs for runs, seconds in self._active.headway() if runs]
         left = self._total * (1 - self.share_done())
         return left * sum(costs) / len(costs) / self._busy if costs else None
+
+    def _run_here(self, collect: Collector) -> None:
+        # Even one worker gets a thread: compiled code cannot hear Ctrl-C, but a waiting caller can.
+        compiled = [job for job in self._jobs if not job[0].problem.holds_gil]
+        stepped = [job for job in self._jobs if job[0].problem.holds_gil]
+        try:
+            self._step(stepped, collect)
+            self._share_out(Backlog(compiled), self._threads, collect)
+        finally:
+            self._threads.close()
 
     def _step(self, jobs: list[Job], collect: Collector) -> None:
         """Python envs cannot share the GIL, so they run in processes or in the calling thread."""

@@ -1,5 +1,7 @@
 """The exact values that learned ones are scored against."""
 
+import hashlib
+import threading
 from functools import cached_property
 from typing import Any
 
@@ -7,9 +9,11 @@ import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
 from dynaq.mdp.mdp import MDP, ChangingMDP
-from dynaq.mdp.policy import Policy
 from dynaq.mdp.problem import Problem
 from dynaq.solvers import as_mdp, evaluate, solve
+from dynaq.solvers.start_values import start_values
+
+_solving = threading.Lock()  # Or every worker would solve the same problem at once.
 
 
 class Scorer:
@@ -17,7 +21,7 @@ class Scorer:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._optimal: dict[int, Floats] = {}
+        self._values: dict[tuple[int, bytes | None], Floats] = {}
 
     @cached_property
     def mdps(self) -> list[MDP]:
@@ -33,22 +37,22 @@ class Scorer:
         """The position in `mdps` for each of `steps`."""
         return self._changes.searchsorted(steps)
 
-    def exact_values(self, phase: int, policy: Any = None) -> Floats:
-        """The state values of `policy`, or the optimal ones."""
-        if policy is not None:
-            return evaluate(self.mdps[phase], policy).values
-        if phase not in self._optimal:
-            self._optimal[phase] = solve(self.mdps[phase]).values
-        return self._optimal[phase]
+    def truths(self, policy: Floats | None = None) -> Floats:
+        """The exact values in each phase, with NaN in its terminal states.
 
-    def truths(self, policy: Any = None) -> Floats:
-        """`exact_values` in each phase, with NaN in its terminal states."""
-        return np.array(
-            [
-                np.where(mdp.terminal, np.nan, self.exact_values(phase, policy))
-                for phase, mdp in enumerate(self.mdps)
-            ]
-        )
+        They are the optimal ones, or those of a (states, actions) `policy`.
+        """
+        phases = range(len(self.mdps))
+        values = np.array([self._exact_values(phase, policy) for phase in phases])
+        return np.where([mdp.terminal for mdp in self.mdps], np.nan, values)
+
+    def _exact_values(self, phase: int, policy: Floats | None = None) -> Floats:
+        key = phase, None if policy is None else hashlib.sha256(policy.tobytes()).digest()
+        with _solving:
+            if key not in self._values:
+                mdp = self.mdps[phase]
+                self._values[key] = (solve(mdp) if policy is None else evaluate(mdp, policy)).values
+        return self._values[key]
 
     def value_errors(self, values: Floats, steps: Ints, truths: Floats) -> Floats:
         """The root mean square error of each row of `values`, over non-terminal states."""
@@ -62,17 +66,19 @@ class Scorer:
         phases, worth = self.phase(steps), np.zeros(len(self.mdps))
         for phase in np.unique(phases).tolist():
             starts = np.flatnonzero(self.mdps[phase].start)
-            worth[phase] = self.mdps[phase].start[starts] @ self.exact_values(phase)[starts]
+            worth[phase] = self.mdps[phase].start[starts] @ self._exact_values(phase)[starts]
         return worth[phases]
 
     def policy_values(self, choices: Ints, steps: Ints) -> Floats:
         """The worth from the start of each policy along the last axis of `choices`."""
-        known: dict[tuple[int, bytes], float] = {}
-        worth = np.zeros(steps.size)
-        policies = zip(self.phase(steps).flat, choices.reshape(steps.size, -1), strict=True)
-        for position, (phase, policy) in enumerate(policies):
-            if (key := (phase, policy.tobytes())) not in known:
-                mdp = self.mdps[phase]
-                known[key] = evaluate(mdp, Policy(mdp, policy)).start_value
-            worth[position] = known[key]
+        policies, worth = choices.reshape(steps.size, -1), np.zeros(steps.size)
+        phases = self.phase(steps).ravel()
+        for phase in np.unique(phases).tolist():
+            # Policies repeat along a run. Bytes tell them apart far faster than `np.unique` does.
+            first: dict[bytes, int] = {}
+            rows = np.flatnonzero(phases == phase).tolist()
+            firsts = [first.setdefault(policies[row].tobytes(), row) for row in rows]
+            distinct = list(first.values())
+            worth[distinct] = start_values(self.mdps[phase], policies[distinct])
+            worth[rows] = worth[firsts]
         return worth.reshape(steps.shape)

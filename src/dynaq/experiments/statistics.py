@@ -1,5 +1,6 @@
 """Means over runs, and how sure they are."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,16 @@ _allow_infinities = np.errstate(invalid="ignore", over="ignore")
 
 
 class Estimate(NamedTuple):
+    """A statistic, and the ends of its interval."""
+
     mean: Any
     low: Any
     high: Any
+
+    def to_dict(self) -> dict[str, float | None]:
+        """Single numbers as JSON holds them, with None for NaN."""
+        parts = zip(self._fields, map(float, self), strict=True)
+        return {name: None if math.isnan(part) else part for name, part in parts}
 
 
 @_allow_infinities

@@ -6,9 +6,12 @@ large, so the files stay few and no run is ever in two of them.
 
 import json
 import os
+import shutil
+import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,13 +22,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import dynaq
-from dynaq.core.archive import replacing
+from dynaq.core.archive import PathLike, replacing
 from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError
 from dynaq.experiments.batches import Batch
 from dynaq.experiments.cell import Cell
-from dynaq.experiments.columns import COUNTS, CURVES, MEASURES, curve_every
-from dynaq.experiments.result import Rows
+from dynaq.experiments.columns import COUNTS, CURVES, METRICS, curve_every
+from dynaq.experiments.records import Rows
+from dynaq.experiments.summary import made_folder
 
 VERSION = 1
 #: Runs reach the disk this often, unless writing would then take more than a twentieth of the time.
@@ -34,7 +38,7 @@ FILE_BYTES = 32 * 2**20
 GROUP_ROWS = 2**15
 
 
-def described(key: str, problem: str, cell: Cell) -> dict[str, Any]:
+def _description(key: str, problem: str, cell: Cell) -> dict[str, Any]:
     """The columns that all runs of a cell share."""
     times = None if cell.checkpoints is None else cell.checkpoints.tolist()
     return {
@@ -54,8 +58,13 @@ def described(key: str, problem: str, cell: Cell) -> dict[str, Any]:
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder / "runs"
+    """The runs under `out`. With None, they are kept for as long as this object lives."""
+
+    def __init__(self, out: PathLike | None) -> None:
+        if out is None:
+            out = tempfile.mkdtemp(prefix="dynaq-")
+            weakref.finalize(self, shutil.rmtree, out, ignore_errors=True)
+        self.folder = made_folder(Path(out) / "runs").resolve()
         self._unsaved: list[tuple[dict[str, Any], Batch]] = []
         self._open: list[Any] = []  # The tables in the newest file.
         self._path, self._bytes, self._due = self._new_path(), 0, 0.0
@@ -65,7 +74,6 @@ class Store:
         """Wait until no other sweep writes here, and save what was added however the block ends."""
         lock = filelock.FileLock(self.folder / ".lock")
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
             try:
                 lock.acquire(blocking=False)
             except filelock.Timeout:
@@ -84,8 +92,8 @@ class Store:
             finally:
                 lock.release()
 
-    def add(self, description: dict[str, Any], batch: Batch) -> None:
-        self._unsaved.append((description, batch))
+    def add(self, key: str, problem: str, cell: Cell, batch: Batch) -> None:
+        self._unsaved.append((_description(key, problem, cell), batch))
         self._bytes += sum(column.nbytes for column in batch.rows.values())
 
     def save_if_due(self) -> None:
@@ -96,17 +104,7 @@ class Store:
         if not self._unsaved:
             return
         began, tables = time.monotonic(), [*self._open, _table(self._unsaved)]
-        with replacing(self._path) as scratch, scratch.open("wb") as file:
-            pq.write_table(
-                pa.concat_tables(tables),
-                file,
-                GROUP_ROWS,
-                compression="zstd",
-                store_schema=False,
-                write_statistics=["cell", "run"],
-            )
-            file.flush()
-            os.fsync(file.fileno())
+        _write(pa.concat_tables(tables), self._path)
         # One statement, so that Ctrl-C cannot come between its parts.
         self._open, self._unsaved = tables, []
         if self._bytes >= FILE_BYTES:
@@ -114,29 +112,45 @@ class Store:
         now = time.monotonic()
         self._due = now + max(SAVE_SECONDS, (now - began) / SAVE_SHARE)
 
-    def measures(self, keys: Mapping[str, int], runs: int) -> Iterator[tuple[Ints, Ints, Rows]]:
-        """In pieces, the stored runs below `runs` of `keys`: (key's number, run, measures)."""
-        for cells, numbers, table in self._pieces(keys, runs, MEASURES):
-            yield cells, numbers, {name: table[name].to_numpy() for name in MEASURES}
+    def scores(self, keys: Mapping[str, int], runs: int) -> Iterator[tuple[Ints, Ints, Rows]]:
+        """In pieces, the stored runs below `runs` of `keys`: (key's number, run, scores)."""
+        for cells, numbers, table in self._pieces(keys, runs, list(METRICS)):
+            yield cells, numbers, {name: table[name].to_numpy() for name in METRICS}
 
-    def curves(self, keys: Sequence[str], runs: int) -> dict[str, dict[str, Floats]]:
+    def curves(self, keys: Collection[str], runs: int) -> dict[str, dict[str, Floats]]:
         """Each curve that each key has, as (runs, points)."""
-        found: dict[str, dict[str, Floats]] = {key: {} for key in keys}
+        found: list[dict[str, Floats]] = [{} for _ in keys]
+        seen = np.zeros((len(keys), runs), bool)
         positions = {key: position for position, key in enumerate(keys)}
-        for cells, numbers, table in self._pieces(positions, runs, CURVES):
+        for cells, numbers, table in self._pieces(positions, runs, list(CURVES)):
+            seen[cells, numbers] = True
             for position in np.unique(cells).tolist():
-                chosen, curves = cells == position, found[keys[position]]
+                chosen, curves = cells == position, found[position]
                 own = table.filter(chosen)
                 for name in CURVES:
                     if len(points := own[name].combine_chunks().flatten().to_numpy()):
                         points = points.reshape(len(own), -1)
                         if name not in curves:
-                            curves[name] = np.full((runs, points.shape[1]), np.nan)
+                            curves[name] = np.empty((runs, points.shape[1]))
                         curves[name][numbers[chosen]] = points
-        return found
+        if not seen.all():
+            raise InputError(f"Runs have gone from {self.folder}. Sweep again to make them anew.")
+        return dict(zip(keys, found, strict=True))
+
+    def copy_to(self, other: "Store", keys: Mapping[str, int], runs: int) -> None:
+        """Give another store those of the runs that it lacks."""
+        if other.folder == self.folder:
+            return
+        with other.writing(notify=lambda _: None):
+            lacking = np.ones((len(keys), runs), bool)
+            for cells, numbers, _ in other._pieces(keys, runs, ["run"]):
+                lacking[cells, numbers] = False
+            for cells, numbers, table in self._pieces(keys, runs, None):
+                if (wanted := lacking[cells, numbers]).any():
+                    _write(table.filter(wanted), other._new_path())
 
     def _pieces(
-        self, keys: Mapping[str, int], runs: int, columns: Sequence[str]
+        self, keys: Mapping[str, int], runs: int, columns: list[str] | None
     ) -> Iterator[tuple[Ints, Ints, Any]]:
         for path in sorted(self.folder.glob("*.parquet")):
             try:
@@ -144,7 +158,7 @@ class Store:
                     for group in range(file.num_row_groups):
                         cells, numbers = _index(path, file, group, keys)
                         if (wanted := (cells >= 0) & (numbers >= 0) & (numbers < runs)).any():
-                            table = file.read_row_group(group, columns).select(columns)
+                            table = file.read_row_group(group, columns)
                             yield cells[wanted], numbers[wanted], table.filter(wanted)
             except (pa.ArrowException, OSError, KeyError) as error:
                 raise InputError(
@@ -154,6 +168,20 @@ class Store:
 
     def _new_path(self) -> Path:
         return self.folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:8]}.parquet"
+
+
+def _write(table: Any, path: Path) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        pq.write_table(
+            table,
+            file,
+            GROUP_ROWS,
+            compression="zstd",
+            store_schema=False,
+            write_statistics=["cell", "run"],
+        )
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _index(path: Path, file: Any, group: int, keys: Mapping[str, int]) -> tuple[Ints, Ints]:
@@ -184,7 +212,7 @@ def _table(batches: list[tuple[dict[str, Any], Batch]]) -> Any:
         else:
             columns[name] = values.take(owners)
     columns["run"] = np.concatenate([np.arange(each.runs.start, each.runs.stop) for each in made])
-    for name in (*MEASURES, *CURVES):
+    for name in (*METRICS, *CURVES):
         pieces = [batch.rows[name].ravel() for batch in made if name in batch.rows]
         values = np.concatenate([np.zeros(0, np.int64 if name in COUNTS else float), *pieces])
         widths = np.repeat([np.size(batch.rows.get(name, [[]])[0]) for batch in made], sizes)

@@ -1,42 +1,49 @@
-"""Results as rows, for tables, JSON and CSV."""
+"""Several results of one problem and budget, side by side: as JSON, as curves and as files."""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from dynaq.core.archive import PathLike
-from dynaq.core.arrays import Floats
 from dynaq.core.errors import InputError
-from dynaq.experiments.result import Result
+from dynaq.experiments.columns import Curves, in_words
+from dynaq.experiments.naming import agent_label, distinct
 from dynaq.experiments.statistics import mean_interval
 
-Results = Sequence[Result] | Mapping[str, Result]
+if TYPE_CHECKING:
+    from dynaq.experiments.result import Result
+
+Results = Sequence["Result"] | Mapping[str, "Result"]
 
 
-def labelled(results: Results) -> dict[str, Result]:
+def labelled(results: Results) -> dict[str, "Result"]:
     """Each result under its agent's name, with the settings that tell namesakes apart."""
     if isinstance(results, Mapping):
         return dict(results)
-    named: dict[str, Result] = {}
-    for result in results:
-        own = result.settings
-        namesakes = [other.settings for other in results if other.settings.name == own.name]
-        differences = [
-            f"{key}={getattr(own, key)}"
-            for key in own.field_names()
-            if getattr(own, key) is not None
-            and any(getattr(other, key) != getattr(own, key) for other in namesakes)
-        ]
-        label = " ".join([own.name, *differences])
-        named[f"{label} ({len(named) + 1})" if label in named else label] = result
-    return named
+    agents = [result.settings for result in results]
+    return dict(zip(distinct(agent_label(own, agents) for own in agents), results, strict=True))
 
 
-def summarize(result: Result) -> dict[str, Any]:
-    """Means over the runs. Where values cannot be exact, `unscored` says why."""
+def to_dict(results: Sequence["Result"]) -> dict[str, Any]:
+    problem, budget = results[0].problem, results[0].budget
+    return {
+        "problem": problem.name,
+        "gamma": problem.gamma,
+        budget.unit: budget.size,
+        "runs": results[0].runs,
+        "seed": results[0].seed,
+        "agents": [{"agent": label} | _means(each) for label, each in labelled(results).items()],
+    }
+
+
+def _means(result: "Result") -> dict[str, Any]:
+    """Where values cannot be exact, `unscored` says why."""
     row: dict[str, Any] = {
         "settings": result.settings.to_dict(),
-        "total_reward": _estimate(result.total_reward),
+        "total_reward": mean_interval(result.total_reward).to_dict(),
         "steps": float(result.steps.mean()),
         "episodes": float(result.episodes.mean()),
         "updates": float(result.updates.mean()),
@@ -46,41 +53,66 @@ def summarize(result: Result) -> dict[str, Any]:
         if result.settings.has_q:
             scores["greedy_value"] = checkpoints.greedy_values
         row["checkpoints"] = [
-            {result.budget.unit: time} | {k: _estimate(v[:, point]) for k, v in scores.items()}
+            {result.budget.unit: time}
+            | {name: mean_interval(score[:, point]).to_dict() for name, score in scores.items()}
             for point, time in enumerate(checkpoints.at.tolist())
         ]
     row |= {"greedy_value": None, "optimal_value": None}
     try:
-        if (policy := result.settings.predicted_policy(result.problem)) is not None:
-            row["value_error"] = _estimate(_value_errors(result, policy))
-        if policy is None or result.settings.has_q:
+        if predicts := result.settings.predicted_policy(result.problem) is not None:
+            row["value_error"] = mean_interval(result.value_error).to_dict()
+        if result.settings.has_q or not predicts:
             row["optimal_value"] = float(result.optimal_values.mean())
         if result.settings.has_q:
-            row["greedy_value"] = _estimate(result.greedy_values)
+            row["greedy_value"] = mean_interval(result.greedy_values).to_dict()
     except InputError as reason:
         row["unscored"] = str(reason)
     return row
 
 
-def _value_errors(result: Result, policy: Any) -> Floats:
-    scorer = result.cell.scorer
-    return scorer.value_errors(result.values, result.steps, scorer.truths(policy))
+def learning_curves(result: "Result") -> Curves:
+    if result.budget.steps:
+        return in_words({"cumulative_reward": (result.curve_steps, result.cumulative_reward)})
+    episodes = np.arange(1, result.budget.size + 1)
+    names = "episode_steps", "episode_returns"
+    return in_words({name: (episodes, getattr(result, name)) for name in names})
 
 
-def _estimate(samples: Any) -> dict[str, float | None]:
-    parts = mean_interval(samples)._asdict().items()
-    return {name: None if math.isnan(value) else float(value) for name, value in parts}
+def write(results: Sequence["Result"], folder: PathLike) -> list[Path]:
+    """Write the curves and, for a maze, the map. Returns the files."""
+    from dynaq.plots.curves import plot_curves
+    from dynaq.plots.maze_map import plot_maze
+    from dynaq.plots.style import save_png
+    from dynaq.problems.maze import is_maze
+
+    named, folder = labelled(results), made_folder(folder)
+    _write_curves(named, folder / "curves.csv")
+    pictures = {"curves.png": plot_curves(named)}
+    mapped = {label: result for label, result in named.items() if result.settings.has_q}
+    if mapped and is_maze(results[0].problem):
+        pictures["maze.png"] = plot_maze(mapped)
+    for name, picture in pictures.items():
+        save_png(picture, folder / name)
+    return [folder / name for name in ("curves.csv", *pictures)]
 
 
-def write_curves(results: Results, path: PathLike) -> None:
+def made_folder(folder: PathLike) -> Path:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write into {folder}: {error.strerror}.") from error
+    return Path(folder)
+
+
+def _write_curves(named: Mapping[str, "Result"], path: Path) -> None:
     """One row for each agent and point, with each measure's mean and 95% interval."""
     from dynaq.tables import write_csv
 
     rows, header = [], []
-    for label, result in labelled(results).items():
-        points, measures = result.curves()
-        columns = {result.budget.unit[:-1]: points.tolist()}
-        for measure, samples in measures.items():
+    for label, result in named.items():
+        columns = {}
+        for measure, (times, samples) in learning_curves(result).items():
+            columns[result.budget.unit.removesuffix("s")] = times.tolist()
             for suffix, values in zip(("", "_low", "_high"), mean_interval(samples), strict=True):
                 cells = [None if math.isnan(value) else value for value in values.tolist()]
                 columns[measure.replace(" ", "_") + suffix] = cells

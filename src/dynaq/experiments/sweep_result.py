@@ -4,32 +4,26 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dynaq.core.archive import PathLike
 from dynaq.core.arrays import Floats
-from dynaq.core.errors import InputError, unknown
-from dynaq.experiments.columns import COUNTS, MEASURES, curve_times
-from dynaq.experiments.comparison import Comparison, Entry, Standing
-from dynaq.experiments.grid import Grid
-from dynaq.experiments.statistics import Estimate
+from dynaq.core.errors import unknown, whole
+from dynaq.experiments.columns import COUNTS, METRICS, Curves, curve_times
+from dynaq.experiments.comparison import Comparison
+from dynaq.experiments.ledger import Entry, Ledger
+from dynaq.experiments.origin import Origin
 from dynaq.experiments.store import Store
+from dynaq.experiments.summary import made_folder
 from dynaq.tables import write_csv
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.figure import Figure
 
 _STATISTICS = ("mean", "low", "high", "iqm", "iqm_low", "iqm_high")
-
-
-class Origin(NamedTuple):
-    """The experiment's file, if it had one, and the command that repeats it."""
-
-    name: str | None
-    text: str | None
-    command: str
 
 
 class Sweep:
@@ -37,199 +31,152 @@ class Sweep:
 
     Attributes
     ----------
-    entries
-        The cells of the grid, problem by problem.
-    comparisons
-        One `Comparison` for each problem.
+    entries, failures
+        The cells of the grid, problem by problem, and those of them that failed.
+    runs, seed
+        Those of every cell.
     computed, reused
         How many runs were made, and how many were found in the store.
     """
 
-    def __init__(
-        self,
-        grid: Grid,
-        entries: list[Entry],
-        rows: dict[str, int],
-        measures: dict[str, Floats],
-        store: Store,
-        origin: Origin,
-        computed: int,
-        reused: int,
-    ) -> None:
-        self.entries, self.origin, self.computed, self.reused = entries, origin, computed, reused
-        self.runs, self.seed = grid.runs, grid.seed
-        self._grid, self._rows, self._measures, self._store = grid, rows, measures, store
-
-    @property
-    def failures(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.error is not None]
-
-    def scores(
-        self, measure: str = "total_reward", entries: Sequence[Entry] | None = None
-    ) -> Floats:
-        """(entries, runs), with NaN for a failed cell and for a measure that a cell lacks."""
-        if measure not in MEASURES:
-            raise unknown("measure", measure, MEASURES)
-        entries = self.entries if entries is None else entries
-        whole = [position for position, entry in enumerate(entries) if entry.error is None]
-        scores = np.full((len(entries), self.runs), np.nan)
-        scores[whole] = self._measures[measure][[self._rows[str(entries[i].key)] for i in whole]]
-        return scores
+    def __init__(self, ledger: Ledger, store: Store, origin: Origin) -> None:
+        self._ledger, self._grid, self._store, self._origin = ledger, ledger.grid, store, origin
+        self.entries = ledger.entries()
+        self.failures = [entry for entry in self.entries if entry.error is not None]
+        self.runs, self.seed = ledger.grid.runs, ledger.grid.seed
+        self.computed, self.reused = ledger.computed, ledger.reused
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
+        """The verdict and the statistics on each problem."""
         size, comparisons = len(self._grid.candidates), []
         for position, setup in enumerate(self._grid.setups):
             entries = self.entries[position * size : (position + 1) * size]
             metric = self._grid.metric or "total_reward"
             scores = self.scores(metric, entries)
-            # In a maze every episode pays the same, and only its length tells agents apart.
+            # In a maze every episode wins the same prize, and only its length tells agents apart.
+            # Where none wins anything, a quick end is no merit.
             if not self._grid.metric and setup.budget.episodes:
-                if len(np.unique(scores[~np.isnan(scores)])) == 1:
+                earned = scores[~np.isnan(scores)]
+                if len(earned) and earned.min() == earned.max() > 0:
                     metric, scores = "steps", self.scores("steps", entries)
             comparisons.append(Comparison(setup, metric, entries, scores))
         return comparisons
 
+    def scores(
+        self, metric: str = "total_reward", entries: Sequence[Entry] | None = None
+    ) -> Floats:
+        """(entries, runs), with NaN for a failed cell and for a metric that a cell lacks."""
+        if metric not in METRICS:
+            raise unknown("metric", metric, METRICS)
+        entries = self.entries if entries is None else entries
+        made = [position for position, entry in enumerate(entries) if entry.error is None]
+        rows = [self._ledger.rows[entries[position].key] for position in made]
+        scores = np.full((len(entries), self.runs), np.nan)
+        scores[made] = self._ledger.scores[metric][rows]
+        return scores
+
     def curves(
-        self, entries: Sequence[Entry], runs: int | None = None
-    ) -> list[dict[str, tuple[Any, Floats]]]:
+        self, entries: Sequence[Entry] | None = None, runs: int | None = None
+    ) -> list[Curves]:
         """For each entry, {curve: (times, (runs, points))}, for all runs or the first `runs`."""
-        keys = list(dict.fromkeys(str(entry.key) for entry in entries if entry.error is None))
-        stored = self._store.curves(keys, min(runs or self.runs, self.runs))
+        entries = self.entries if entries is None else entries
+        runs = self.runs if runs is None else min(whole("runs", runs, 1), self.runs)
+        stored = self._store.curves({e.key for e in entries if e.error is None}, runs)
         setups = {setup.label: setup for setup in self._grid.setups}
+
+        def times(curve: str, entry: Entry) -> Any:
+            _, _, budget, checkpoints = setups[entry.problem]
+            return checkpoints if curve.endswith("_curve") else curve_times(budget)
+
         return [
-            {
-                name: (setup.checkpoints if "_curve" in name else curve_times(setup.budget), points)
-                for name, points in stored.get(str(entry.key), {}).items()
-            }
-            for entry in entries
-            for setup in [setups[entry.problem]]
+            {name: (times(name, e), points) for name, points in stored.get(e.key, {}).items()}
+            for e in entries
         ]
 
-    def table(self) -> "pandas.DataFrame":
+    def summary(self) -> "pandas.DataFrame":
         """One row for each cell: its mean and interquartile mean over all runs, with intervals."""
         import pandas
 
-        return pandas.DataFrame(self._summary(), columns=self._header())
+        return pandas.DataFrame(self._summary_rows(), columns=self._summary_header())
 
-    def frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> "pandas.DataFrame":
         """One row for each run of each cell that did not fail."""
         import pandas
 
-        whole = [entry for entry in self.entries if entry.error is None]
+        made = [entry for entry in self.entries if entry.error is None]
         cells = pandas.DataFrame(
-            [[e.problem, e.agent, *map(e.varied.get, self._varied), e.key] for e in whole],
-            columns=["problem", "agent", *self._varied_columns, "cell"],
+            [[e.problem, e.agent, *map(e.varied.get, self._varied), e.key] for e in made],
+            columns=["problem", "agent", *self._varied.values(), "cell"],
         )
         frame = cells.loc[cells.index.repeat(self.runs)].reset_index(drop=True)
-        frame["run"] = np.tile(np.arange(self.runs), len(whole))
-        for name in MEASURES:
-            if not np.isnan(scores := self.scores(name, whole).ravel()).all():
+        frame["run"] = np.tile(np.arange(self.runs), len(made))
+        for name in METRICS:
+            if not np.isnan(scores := self.scores(name, made).ravel()).all():
                 frame[name] = scores.astype(np.int64) if name in COUNTS else scores
         return frame
 
     def to_dict(self) -> dict[str, Any]:
-        """The findings, as JSON holds them."""
-        failures = [_entry(e) | {"problem": e.problem, "error": e.error} for e in self.failures]
-        problems = list(map(_comparison, self.comparisons))
+        """The findings, as `dynaq sweep --json` prints them."""
+        failures = [
+            {"problem": e.problem, "agent": e.agent, "varied": e.varied, "error": e.error}
+            for e in self.failures
+        ]
+        problems = [comparison.to_dict() for comparison in self.comparisons]
         return {"runs": self.runs, "seed": self.seed, "problems": problems, "failures": failures}
 
-    def report(self) -> str:
-        """One self-contained HTML page."""
-        from dynaq.plots.sweep_report import sweep_report
+    def plot(self, problem: int = 0) -> "Figure":
+        """The curves of each agent's best setting, on the problem at that place in the grid."""
+        from dynaq.plots.sweep_report import plot_standings
 
-        return sweep_report(self)
+        place = whole("problem", problem, 0, len(self.comparisons) - 1)
+        return plot_standings(self, [self.comparisons[place]])[0]
 
-    def write(self, folder: PathLike, *, report: bool = True) -> None:
-        """Write summary.csv and report.html."""
-        folder = Path(folder)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / "report.html").unlink(missing_ok=True)  # It would tell of another sweep.
-        except OSError as error:
-            raise InputError(f"Cannot write into {folder}: {error.strerror}.") from error
-        write_csv(folder / "summary.csv", self._header(), self._summary())
+    def to_html(self, path: PathLike) -> None:
+        """Write the report, as one self-contained page."""
+        from dynaq.plots.sweep_report import write_report
+
+        write_report(self, self._origin, path)
+
+    def write(self, folder: PathLike, *, report: bool = True) -> list[Path]:
+        """Write all that `out=` does: the runs, summary.csv and report.html."""
+        folder = made_folder(folder)
+        self._store.copy_to(Store(folder), self._ledger.rows, self.runs)
+        (folder / "report.html").unlink(missing_ok=True)  # It would tell of another sweep.
+        write_csv(folder / "summary.csv", self._summary_header(), self._summary_rows())
         if report:
-            from dynaq.plots.page import write_page
-
-            write_page(self.report(), folder / "report.html")
+            self.to_html(folder / "report.html")
+        return [folder / name for name in ["runs", "summary.csv", *["report.html"] * report]]
 
     @cached_property
-    def _varied(self) -> list[str]:
-        return list(dict.fromkeys(name for each in self._grid.candidates for name in each.varied))
-
-    @property
-    def _varied_columns(self) -> list[str]:
+    def _varied(self) -> dict[str, str]:
+        """Each setting that the grid varies, with the name of its column."""
         taken = {"problem", "gamma", "agent", "metric", "runs", "run", "cell", "error"}
-        taken |= {*MEASURES, *_STATISTICS}
-        return [f"setting.{name}" if name in taken else name for name in self._varied]
+        taken |= {*METRICS, *_STATISTICS}
+        names = (name for each in self._grid.candidates for name in each.varied)
+        return {name: f"setting.{name}" if name in taken else name for name in names}
 
-    def _header(self) -> list[str]:
-        front = ["problem", "gamma", "agent", *self._varied_columns]
+    def _summary_header(self) -> list[str]:
+        front = ["problem", "gamma", "agent", *self._varied.values()]
         return [*front, "metric", "runs", *_STATISTICS, "cell", "error"]
 
-    def _summary(self) -> Iterator[list[Any]]:
+    def _summary_rows(self) -> Iterator[list[Any]]:
         for comparison in self.comparisons:
-            gamma = comparison.setup.scorer.problem.gamma
+            gamma = comparison.problem.gamma
             known = {id(entry): (*mean, *middle) for entry, mean, middle in comparison.table}
             for entry in comparison.entries:
-                numbers = map(_number, known.get(id(entry), [math.nan] * len(_STATISTICS)))
-                front = [entry.problem, gamma, entry.agent, *map(entry.varied.get, self._varied)]
-                yield [*front, comparison.metric, self.runs, *numbers, entry.key, entry.error]
+                numbers = known.get(id(entry), [math.nan] * len(_STATISTICS))
+                yield [
+                    *(entry.problem, gamma, entry.agent, *map(entry.varied.get, self._varied)),
+                    *(comparison.metric, self.runs),
+                    *(None if math.isnan(number) else number for number in numbers),
+                    *(entry.key, entry.error),
+                ]
 
     def __repr__(self) -> str:
         lines = [
-            f"{each.problem}, gamma {each.setup.scorer.problem.gamma:g}: {' '.join(each.verdict)}"
+            f"{each.label}, gamma {each.problem.gamma:g}: {' '.join(each.verdict)}"
             for each in self.comparisons
         ]
         lines += [f"Failed: {e.label} on {e.problem}: {e.error}" for e in self.failures]
         return "\n".join(lines)
-
-
-def _number(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)
-
-
-def _estimate(estimate: Estimate) -> dict[str, float | None]:
-    return dict(zip(estimate._fields, map(_number, estimate), strict=True))
-
-
-def _entry(entry: Entry) -> dict[str, Any]:
-    return {"agent": entry.agent, "varied": entry.varied}
-
-
-def _standing(standing: Standing) -> dict[str, Any]:
-    entry, mean, middle = standing
-    return _entry(entry) | _estimate(mean) | {"interquartile_mean": _estimate(middle)}
-
-
-def _comparison(comparison: Comparison) -> dict[str, Any]:
-    setup = comparison.setup
-    return {
-        "problem": comparison.problem,
-        "gamma": setup.scorer.problem.gamma,
-        setup.budget.unit: setup.budget.size,
-        "metric": comparison.metric,
-        "verdict": " ".join(comparison.verdict),
-        "scoring_runs": comparison.scoring_runs,
-        "standings": [
-            _standing(each) | {"settings": each.entry.settings.to_dict()}
-            for each in comparison.standings
-        ],
-        "differences": [
-            _entry(rival)
-            | {
-                "lead": _estimate(lead),
-                "probability_of_improvement": _estimate(chance),
-                "clear": clear,
-            }
-            for rival, lead, chance, clear in comparison.differences
-        ],
-        "sensitivity": [
-            {"setting": setting, "agent": agent, "value": value} | _estimate(mean)
-            for setting, agents in comparison.sensitivity.items()
-            for agent, values in agents.items()
-            for value, mean in values.items()
-        ],
-        "cells": list(map(_standing, comparison.table)),
-    }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dynaq.experiments.comparison import Comparison, Standing, brief, interval
-from dynaq.experiments.grid import described
+from dynaq.experiments.naming import described
 
 
 class TextTable(NamedTuple):
@@ -15,9 +15,8 @@ class TextTable(NamedTuple):
 
 
 def heading(comparison: Comparison, seed: int) -> str:
-    problem, budget = comparison.setup.scorer.problem, comparison.setup.budget
-    runs = f"{comparison.runs:,} {'run' if comparison.runs == 1 else 'runs'}"
-    return f"gamma {problem.gamma:g}, {runs} of {budget.size:,} {budget.unit}, seed {seed}"
+    runs = comparison.budget.in_words(comparison.runs)
+    return f"gamma {comparison.problem.gamma:g}, {runs}, seed {seed}"
 
 
 def standings_table(standings: Sequence[Standing], metric: str) -> TextTable:
