@@ -46,6 +46,10 @@ def agent_label(
     return f"{own.name} {described(telling)}".rstrip()
 
 
+def agent_labels(agents: Collection[AgentSettings]) -> list[str]:
+    return distinct(agent_label(own, agents) for own in agents)
+
+
 def distinct(labels: Iterable[str]) -> list[str]:
     """The labels, with a number after each that repeats another."""
     used: Counter[str] = Counter()

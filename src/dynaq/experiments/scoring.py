@@ -13,6 +13,9 @@ from dynaq.mdp.problem import Problem
 from dynaq.solvers import as_mdp, evaluate, solve
 from dynaq.solvers.start_values import start_values
 
+#: Policies are scored in groups of this many states in all, since scoring copies them.
+MOST_CHOICES = 2**23
+
 _solving = threading.Lock()  # Or every worker would solve the same problem at once.
 
 
@@ -73,12 +76,9 @@ class Scorer:
         """The worth from the start of each policy along the last axis of `choices`."""
         policies, worth = choices.reshape(steps.size, -1), np.zeros(steps.size)
         phases = self.phase(steps).ravel()
+        most = max(1, MOST_CHOICES // policies.shape[1])
         for phase in np.unique(phases).tolist():
-            # Policies repeat along a run. Bytes tell them apart far faster than `np.unique` does.
-            first: dict[bytes, int] = {}
-            rows = np.flatnonzero(phases == phase).tolist()
-            firsts = [first.setdefault(policies[row].tobytes(), row) for row in rows]
-            distinct = list(first.values())
-            worth[distinct] = start_values(self.mdps[phase], policies[distinct])
-            worth[rows] = worth[firsts]
+            rows = np.flatnonzero(phases == phase)
+            for some in np.split(rows, range(most, len(rows), most)):
+                worth[some] = start_values(self.mdps[phase], policies[some])
         return worth.reshape(steps.shape)

@@ -22,14 +22,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import dynaq
-from dynaq.core.archive import PathLike, replacing
+from dynaq.core.archive import PathLike, made_folder, replacing
 from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError
 from dynaq.experiments.batches import Batch
 from dynaq.experiments.cell import Cell
 from dynaq.experiments.columns import COUNTS, CURVES, METRICS, curve_every
 from dynaq.experiments.records import Rows
-from dynaq.experiments.summary import made_folder
 
 VERSION = 1
 #: Runs reach the disk this often, unless writing would then take more than a twentieth of the time.

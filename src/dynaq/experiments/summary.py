@@ -1,16 +1,16 @@
 """Several results of one problem and budget, side by side: as JSON, as curves and as files."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dynaq.core.archive import PathLike
+from dynaq.core.archive import PathLike, made_folder
 from dynaq.core.errors import InputError
 from dynaq.experiments.columns import Curves, in_words
-from dynaq.experiments.naming import agent_label, distinct
+from dynaq.experiments.naming import agent_labels
 from dynaq.experiments.statistics import mean_interval
 
 if TYPE_CHECKING:
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 Results = Sequence["Result"] | Mapping[str, "Result"]
 
 
-def labelled(results: Results) -> dict[str, "Result"]:
+def labelled(results: "Results | Result") -> dict[str, "Result"]:
     """Each result under its agent's name, with the settings that tell namesakes apart."""
     if isinstance(results, Mapping):
         return dict(results)
-    agents = [result.settings for result in results]
-    return dict(zip(distinct(agent_label(own, agents) for own in agents), results, strict=True))
+    listed = list(results) if isinstance(results, Iterable) else [results]
+    return dict(zip(agent_labels([result.settings for result in listed]), listed, strict=True))
 
 
 def to_dict(results: Sequence["Result"]) -> dict[str, Any]:
@@ -94,14 +94,6 @@ def write(results: Sequence["Result"], folder: PathLike) -> list[Path]:
     for name, picture in pictures.items():
         save_png(picture, folder / name)
     return [folder / name for name in ("curves.csv", *pictures)]
-
-
-def made_folder(folder: PathLike) -> Path:
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write into {folder}: {error.strerror}.") from error
-    return Path(folder)
 
 
 def _write_curves(named: Mapping[str, "Result"], path: Path) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dynaq.core.archive import PathLike
+from dynaq.core.archive import PathLike, made_folder
 from dynaq.core.arrays import Floats
 from dynaq.core.errors import unknown, whole
 from dynaq.experiments.columns import COUNTS, METRICS, Curves, curve_times
@@ -16,7 +16,6 @@ from dynaq.experiments.comparison import Comparison
 from dynaq.experiments.ledger import Entry, Ledger
 from dynaq.experiments.origin import Origin
 from dynaq.experiments.store import Store
-from dynaq.experiments.summary import made_folder
 from dynaq.tables import write_csv
 
 if TYPE_CHECKING:

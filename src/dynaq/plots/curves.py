@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dynaq.core.errors import InputError
 from dynaq.experiments.budget import Budget
 from dynaq.experiments.columns import CURVE_POINTS, CURVES, Curves, binned
+from dynaq.experiments.result import Result
 from dynaq.experiments.statistics import mean_interval
 from dynaq.experiments.summary import Results, labelled, learning_curves
 from dynaq.mdp.mdp import ChangingMDP
@@ -17,9 +19,11 @@ from dynaq.plots.style import line_style, new_figure, plain, tidy
 
 Style = dict[str, Any]
 
+RETURNS = CURVES["episode_returns"]
 
-def plot_curves(results: Results) -> Figure:
-    """The mean curves of a list of results, or of {label: result}, with 95% bands."""
+
+def plot_curves(results: Results | Result) -> Figure:
+    """The mean curves of a result, a list of them or {label: result}, with 95% bands."""
     named = labelled(results)
     if len({result.budget.unit for result in named.values()}) != 1:
         raise InputError("Curves need results whose budgets are all in steps or all in episodes.")
@@ -36,6 +40,9 @@ def draw_curves(
 ) -> Figure:
     """A panel for each measure, with a line in it for each agent that has that measure."""
     measures = list(dict.fromkeys(name for _, curves in agents.values() for name in curves))
+    returns = [own[RETURNS][1] for _, own in agents.values() if RETURNS in own]
+    if returns and min(map(np.min, returns)) == max(map(np.max, returns)):  # As in a maze.
+        measures.remove(RETURNS)
     runs = sorted({len(points) for _, curves in agents.values() for _, points in curves.values()})
     counts = " or ".join(f"{count:,}" for count in runs)
     spread = "one run" if runs == [1] else f"mean of {counts} runs with 95% bands"
