@@ -8,6 +8,7 @@ from time import thread_time
 from typing import Any
 
 import numpy as np
+from numba import config
 
 from dynaq.core.kernels import Args, Result, kernel
 from dynaq.core.parts import walk
@@ -30,7 +31,8 @@ class lazy_kernel(kernel[Args, Result]):
     def __call__(self, *args: Args.args, **_: Args.kwargs) -> Result:
         if self._bound is None:
             arrays = (value for _, value in walk(args) if isinstance(value, np.ndarray))
-            if self._spent < PATIENCE_SECONDS and all(a.size <= MOST_ITEMS for a in arrays):
+            small = self._spent < PATIENCE_SECONDS and all(a.size <= MOST_ITEMS for a in arrays)
+            if small or config.DISABLE_JIT:
                 return self._interpreted(args)
             self._bound = self.bind(*args)
         return self._bound(*args)

@@ -130,6 +130,7 @@ class _Outwards:
 
     @cached_property
     def _layout(self) -> tuple[Ints, int]:
+        self._chain.release()
         return _outward_order(self._bellman)
 
     @property
@@ -163,7 +164,8 @@ def _outward_order(bellman: Bellman) -> tuple[Ints, int]:
     best = dynamics.reward.max()
     goals = dynamics.ended if best <= 0 else np.zeros(bellman.n_states + 1, bool)
     if best > dynamics.reward.min():
-        goals[dynamics.pair_states[dynamics.reward == best]] = True
+        paying = np.flatnonzero(dynamics.reward == best).astype(np.uint32)
+        goals[dynamics.first_pair.searchsorted(paying, "right") - 1] = True
     goals[0] |= not (dynamics.ends or goals[:-1].any())
     steps, order = graph.search_back(sources, goals, np.ones(bellman.n_states, bool))
     unreached = np.flatnonzero(steps[:-1] == graph.UNREACHED).astype(np.uint32)

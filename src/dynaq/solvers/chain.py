@@ -61,6 +61,10 @@ class Chain:
     def _eliminator(self) -> Eliminator:
         return Eliminator(self.rows, self.bellman.gamma)
 
+    def release(self) -> None:
+        """Free the eliminator's working space, which is a quarter the size of a sparse model."""
+        vars(self).pop("_eliminator", None)
+
     def cost(self) -> float:
         """The multiply-adds that eliminating the packed rows would take."""
         return self._eliminator.plan()
@@ -70,20 +74,19 @@ class Chain:
 
         If no episode ends, a `level` can be taken off them all.
         """
-        bellman, eliminator = self.bellman, self._eliminator
         self.pack()
         budget, cost = min(budget, MOST_ELIMINATION), self.cost()
-        if bellman.gamma == 1 and not eliminator.always_ends():
-            del self._eliminator, eliminator
-            bellman.make_ending()
+        if self.bellman.gamma == 1 and not self._eliminator.always_ends():
+            self.release()
+            self.bellman.make_ending()
             self.pack()
-            eliminator, cost = self._eliminator, self.cost()
+            cost = self.cost()
         if cost > budget and reorder:
-            cost = eliminator.replan(linear.banded_order(self._matrix()))
+            cost = self._eliminator.replan(linear.banded_order(self._matrix()))
         if cost <= budget:
-            eliminator.solve(bellman.values, level)
+            self._eliminator.solve(self.bellman.values, level)
         else:
-            del self._eliminator  # Its working space is a quarter the size of a sparse model.
+            self.release()
         return cost <= budget
 
     def solve(self, accuracy: float = 0.0) -> None:
