@@ -167,6 +167,19 @@ def test_figure_8_8():
     assert_rows(numbers_of("figure_8_8", runs=20), keys, expected, 200)
 
 
+@pytest.mark.parametrize(
+    ("stem", "name", "only"),
+    [
+        ("figure_8_8", "TASKS", [(50, 3)]),
+        ("exercise_8_2", "CHANGES", {"blocking-maze": 100}),
+        ("exercise_8_4", "MAZES", {"blocking-maze": (500, 1500)}),
+    ],
+)
+def test_a_script_can_be_cut_down_to_one_case(monkeypatch, stem, name, only):
+    monkeypatch.setattr(f"dynaq.figures.{stem}.{name}", only)
+    assert set(numbers_of(stem, runs=2).runs) == {2}
+
+
 def test_example_8_4(monkeypatch):
     monkeypatch.setattr("dynaq.figures.example_8_4.SCALES", [(1, 1), (2, 2)])
     numbers = numbers_of("example_8_4", runs=40)

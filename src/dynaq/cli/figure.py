@@ -1,13 +1,13 @@
 """`dynaq figure`."""
 
 import importlib
-import inspect
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from dynaq import figures
 from dynaq.cli import options
 from dynaq.cli.output import print_json, print_table, shown
 from dynaq.core.errors import InputError, whole
@@ -39,8 +39,6 @@ def command(
 
     Each is written as a PNG, with its numbers as a CSV.
     """
-    from dynaq import figures
-
     chosen = figures.chosen(names) if names else []
     if script:
         if len(chosen) != 1:
@@ -62,11 +60,7 @@ def command(
 def _draw_all(names: list[str], given: dict[str, int], out: Path, as_json: bool) -> None:
     from joblib import Parallel, cpu_count, delayed
 
-    from dynaq.figures import about
-
-    takes = {name: inspect.signature(_script(name).compute).parameters for name in names}
-    own = {name: {key: given[key] for key in given if key in takes[name]} for name in names}
-    if "runs" in given and not any("runs" in each for each in own.values()):
+    if "runs" in given and not any("runs" in figures.options(name) for name in names):
         raise InputError(
             f"--runs does not apply to {', '.join(names)}: no mean over runs is shown."
         )
@@ -76,41 +70,28 @@ def _draw_all(names: list[str], given: dict[str, int], out: Path, as_json: bool)
     # Processes, since Matplotlib and much of each script hold the GIL.
     workers = min(len(names), cpu_count(), MOST_PROCESSES)
     drawn = Parallel(workers, return_as="generator", batch_size=1)(
-        delayed(_draw)(name, own[name], out) for name in names
+        delayed(_draw)(name, given, out) for name in names
     )
-    reports = []
-    for name, (numbers, picture, table) in zip(names, drawn, strict=True):
-        gamma = float(numbers.pop("gamma").iloc[0])
-        facts = {"name": name, "about": about(name), "gamma": gamma, "seed": own[name].get("seed")}
-        reports.append(facts | {"png": picture, "csv": table})
-        if not as_json:
-            print(f"{name}: {about(name)}. Gamma {gamma:g}.\n  {picture}, {table}", flush=True)
-            _print_if_short(numbers)
     if as_json:
-        print_json(reports)
+        print_json([report for report, _ in drawn])
+        return
+    for report, table in drawn:
+        print("{name}: {about}. Gamma {gamma:g}.\n  {png}, {csv}".format_map(report), flush=True)
+        if table:
+            print_table(table[0], table[1:], left=table[0].index("mean"))
 
 
-def _script(name: str) -> Any:
-    from dynaq.figures import SCRIPTS
+def _draw(name: str, given: dict[str, int], out: Path) -> tuple[dict[str, Any], list[list[str]]]:
+    """What was written and, if they are few, the means as rows of text under their header."""
+    from dynaq.figures.tools import plain_rows, save
 
-    return importlib.import_module(f"dynaq.figures.{SCRIPTS[name].stem}")
-
-
-def _draw(name: str, given: dict[str, int], out: Path) -> tuple[Any, Path, Path]:
-    from dynaq.figures.tools import save
-
-    script = _script(name)
-    numbers = script.compute(**given)
-    return numbers, *save(numbers, script.draw(numbers), out / name)
-
-
-def _print_if_short(numbers: Any) -> None:
-    from dynaq.figures.tools import plain_rows
-
-    if len(numbers) <= MOST_ROWS and "mean" in numbers:
-        rows = ([_text(cell) for cell in row] for row in plain_rows(numbers))
-        print_table(list(numbers), rows, left=numbers.columns.get_loc("mean"))
-
-
-def _text(cell: Any) -> str:
-    return cell if isinstance(cell, str) else shown(cell)
+    script = importlib.import_module(f"dynaq.figures.{figures.SCRIPTS[name].stem}")
+    own = {key: given[key] for key in figures.options(name) if key in given}
+    numbers = script.compute(**own)
+    png, csv = save(numbers, script.draw(numbers), out / name)
+    gamma = float(numbers.pop("gamma").iloc[0])
+    report = {"name": name, "about": figures.about(name), "gamma": gamma, "seed": own.get("seed")}
+    is_short = len(numbers) <= MOST_ROWS and "mean" in numbers
+    rows = [list(numbers), *plain_rows(numbers)] if is_short else []
+    table = [[cell if isinstance(cell, str) else shown(cell) for cell in row] for row in rows]
+    return report | {"png": png, "csv": csv}, table

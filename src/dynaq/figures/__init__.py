@@ -25,9 +25,22 @@ SCRIPTS = {
 
 
 def about(name: str) -> str:
-    """What a figure shows. Its script is not imported, so that a list is quick."""
-    docstring = ast.get_docstring(ast.parse(SCRIPTS[name].read_text("utf-8"))) or ""
+    """What a figure shows."""
+    docstring = ast.get_docstring(_parsed(name)) or ""
     return docstring.splitlines()[0].partition(": ")[2].rstrip(".")
+
+
+def options(name: str) -> list[str]:
+    """What a figure's `compute` takes: `runs`, `seed`, both or neither."""
+    functions = {
+        each.name: each for each in _parsed(name).body if isinstance(each, ast.FunctionDef)
+    }
+    return [each.arg for each in functions["compute"].args.args]
+
+
+def _parsed(name: str) -> ast.Module:
+    """Importing a script would take over a second."""
+    return ast.parse(SCRIPTS[name].read_text("utf-8"))
 
 
 def chosen(words: Iterable[str]) -> list[str]:

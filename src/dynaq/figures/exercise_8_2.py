@@ -36,9 +36,10 @@ def compute(runs: int = 200, seed: int = 0) -> pd.DataFrame:
 
 
 def draw(numbers: pd.DataFrame) -> Figure:
-    figure, grid = panels("Exercise 8.2: before the change", numbers, 2, 2, (10, 4.8))
+    shape = numbers.maze.nunique(), numbers.measure.nunique()
+    figure, _ = panels("Exercise 8.2: before the change", numbers, *shape, (10, 4.8))
     groups = numbers.groupby(["maze", "measure"], sort=False)
-    for axes, ((maze, measure), bars) in zip(grid.flat, groups, strict=True):
+    for axes, ((maze, measure), bars) in zip(figure.axes, groups, strict=True):
         draw_bars(axes, bars, f"{maze}: {measure}", by="agent")
     return figure
 

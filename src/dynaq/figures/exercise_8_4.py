@@ -34,12 +34,13 @@ def compute(runs: int = 100, seed: int = 0) -> pd.DataFrame:
 
 
 def draw(numbers: pd.DataFrame) -> Figure:
-    figure, grid = panels("Exercise 8.4: a bonus for acting alone", numbers, 2, 3, (11.5, 5.2))
+    shape = numbers.maze.nunique(), numbers.measure.nunique()
+    figure, _ = panels("Exercise 8.4: a bonus for acting alone", numbers, *shape, (11.5, 5.2))
     groups = numbers.groupby(["maze", "measure"], sort=False)
-    for axes, ((maze, measure), bars) in zip(grid.flat, groups, strict=True):
+    for axes, ((maze, measure), bars) in zip(figure.axes, groups, strict=True):
         draw_bars(axes, bars, measure, by="agent")
         axes.set_title(maze, size=10)
-        axes.tick_params(labelleft=axes in grid[:, 0])
+        axes.tick_params(labelleft=measure == numbers.measure.iloc[0])
     return figure
 
 

@@ -1,6 +1,5 @@
 """Figure 3.2: The gridworld's values under the random policy."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -10,9 +9,8 @@ from dynaq.figures.tools import draw_cells, panels, save
 
 def compute() -> pd.DataFrame:
     world = dq.load("gridworld")
-    at_random = np.full(world.shape, 1 / len(world.actions))
     cells = pd.DataFrame(list(world.states), columns=["row", "column"])
-    return cells.assign(value=dq.evaluate(world, at_random).values, gamma=world.gamma)
+    return cells.assign(value=dq.evaluate(world, "random").values, gamma=world.gamma)
 
 
 def draw(numbers: pd.DataFrame) -> Figure:

@@ -9,20 +9,15 @@ from matplotlib.figure import Figure
 import dynaq as dq
 from dynaq.figures.tools import draw_cells, panels, save
 
-SWEEPS = [0, 1, 2, 3, 10]
+SWEEPS = [1, 2, 3, 10]
 
 
 def compute() -> pd.DataFrame:
     world = dq.load("small-gridworld")
-    at_random = np.full(world.shape, 1 / len(world.actions))
     # k two-array sweeps from 0 give the reward that is expected in the next k steps.
-    values = {
-        str(k): dq.evaluate(world, at_random, horizon=k).values
-        if k
-        else np.zeros(len(world.states))
-        for k in SWEEPS
-    }
-    values["infinity"] = dq.evaluate(world, at_random, tol=1e-10).values
+    values = {"0": np.zeros(len(world.states))}
+    values |= {str(k): dq.evaluate(world, "random", horizon=k).values for k in SWEEPS}
+    values["infinity"] = dq.evaluate(world, "random", tol=1e-10).values
     rows = [
         (k, *state, value, greedy_actions(world, state, v))
         for k, v in values.items()

@@ -25,8 +25,8 @@ def compute(seed: int = 0) -> pd.DataFrame:
 def draw(numbers: pd.DataFrame) -> Figure:
     agents = numbers.groupby("planning_steps")
     title = "Figure 8.3: halfway through the second episode"
-    figure, row = panels(title, numbers, 1, len(agents), (10, 4))
-    for axes, (n, cells) in zip(row, agents, strict=True):
+    figure, _ = panels(title, numbers, 1, len(agents), (10, 4))
+    for axes, (n, cells) in zip(figure.axes, agents, strict=True):
         axes.set_title(f"{n} planning steps")
         draw_cells(axes, cells, scale=(0, 1))
     return figure

@@ -32,12 +32,13 @@ def compute(runs: int = 200, seed: int = 0) -> pd.DataFrame:
 
 def draw(numbers: pd.DataFrame) -> Figure:
     tasks = numbers.groupby(["states", "b"])
-    title = "Figure 8.8: the greedy policy's value from the start"
-    figure, row = panels(title, numbers, 1, len(tasks), (12.5, 3.9))
-    for axes, ((states, b), curves) in zip(row, tasks, strict=True):
+    title = "Figure 8.8: the greedy policy as planning goes on"
+    figure, _ = panels(title, numbers, 1, len(tasks), (12.5, 3.9))
+    for axes, ((states, b), curves) in zip(figure.axes, tasks, strict=True):
         axes.set_title(f"{states:,} states, b = {b}", size=11)
         draw_curves(axes, curves, "updates", "", by="control")
         axes.locator_params("x", nbins=2)
+    figure.axes[0].set_ylabel("value of the start state")
     return figure
 
 
