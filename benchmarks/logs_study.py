@@ -29,6 +29,10 @@ class Trial(NamedTuple):
         return self.low - ROUNDING <= self.gain <= self.high + ROUNDING
 
     @property
+    def open(self):
+        return np.isinf(self.high - self.low)
+
+    @property
     def no_better(self):
         return self.gain <= ROUNDING
 
@@ -91,6 +95,7 @@ def describe(cell, trials):
         *cell,
         "-" if np.isnan(share) else f"{share:.2f} ± {error:.2f}",
         f"{np.mean([trial.covered for trial in trials]):.0%}",
+        f"{np.mean([trial.open for trial in trials]):.0%}",
         f"{np.mean([trial.said_better for trial in trials]):.0%}",
         f"{sum(trial.said_better for trial in no_better)} of {len(no_better)}",
     )
@@ -98,7 +103,7 @@ def describe(cell, trials):
 
 if __name__ == "__main__":
     families = SETTLED_ON if sys.argv[1:2] == ["settled"] else REPORTED_ON
-    print("| family | logger | episodes | of possible gain | covered | better | falsely better |")
-    print("| --- " * 7 + "|")
+    print("| family | logger | episodes | of possible gain | covered | open | better | falsely |")
+    print("| --- " * 8 + "|")
     for cell, trials in cells(families, int(sys.argv[2]) if sys.argv[2:] else 100):
         print("| " + " | ".join(map(str, describe(cell, trials))) + " |", flush=True)

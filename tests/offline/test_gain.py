@@ -7,7 +7,7 @@ import pytest
 from helpers import random_mdp
 
 import dynaq as dq
-from dynaq.offline import chains
+from dynaq.solvers import linear
 
 
 @pytest.mark.parametrize("episodes", [10, 100, 2000])
@@ -57,10 +57,10 @@ def test_large_chains_are_solved_as_exactly_as_small_ones(monkeypatch):
     log = dq.record(random_mdp(5, states=40), episodes=3000)
     factored = dq.fit(log, 0.8)
     expected = factored.changes, factored.gain_interval
-    monkeypatch.setattr(chains, "MOST_FACTORED", 0)
+    monkeypatch.setattr(linear, "FEW_STATES", 0)
     iterated = dq.fit(log, 0.8)
     assert iterated.changes == expected[0]
-    assert iterated.gain_interval == pytest.approx(expected[1], rel=1e-6)
+    assert iterated.gain_interval == pytest.approx(expected[1], rel=1e-5)
 
 
 @pytest.mark.parametrize("noise", [0, 0.5], ids=["two rewards", "noisy rewards"])
@@ -78,3 +78,31 @@ def test_actions_that_happened_to_miss_a_rare_loss_are_seldom_called_better(nois
         return dq.fit(dataclasses.replace(log, reward=log.reward + jitter), 1).verdict
 
     assert sum(verdict(seed) == "better" for seed in range(20)) <= 1
+
+
+def test_a_prize_that_the_log_may_have_missed_leaves_the_interval_open():
+    river = dq.load("river-swim")
+    advice = dq.fit(dq.record(river, episodes=100, max_episode_steps=40), river.gamma)
+    assert advice.log.reward.max() == 5  # The far bank's 10,000 was never paid.
+    assert advice.changes[0] == "left"
+    assert (advice.gain_interval[0], advice.verdict) == (-np.inf, "cannot tell")
+    assert "Action left in state 0 has paid 5" in str(advice)
+    assert advice.plot().axes[0].get_xlim()[0] < 0
+
+
+@pytest.mark.parametrize(
+    ("reward", "ends", "visits", "open_ends"),
+    [
+        (9, False, 12, [True, False]),
+        (-9, False, 12, [False, True]),
+        (9, True, 12, [False, False]),
+        (9, False, 60, [False, False]),
+    ],
+    ids=["a prize", "a disaster", "the goal", "seen enough"],
+)
+def test_only_the_end_that_a_hardly_seen_state_could_move_is_open(reward, ends, visits, open_ends):
+    """The advice gives up wandering, which leads to B now and then."""
+    rows = [("A", "odd", reward, "C", ends), ("A", "plain", 0, "T", True)] * 200
+    rows += [("C", "x", 0, "T", True), ("A", "wander", -1, "T", True)] * 200
+    rows += [("A", "wander", -1, "B", False), ("B", "x", 0, "T", True)] * visits
+    assert np.isinf(dq.fit(rows, 0.9).gain_interval).tolist() == open_ends

@@ -155,7 +155,7 @@ def test_without_episodes_a_jump_begins_one(read):
         ("t,userId,s,a,r 1,p,A,x,1 2,q,B,x,1", "If one of userId tells episodes apart"),
         ("patient,s,a,r,done 1,A,x,1,0 2,B,x,1,1", "If one of patient tells episodes apart"),
         ("t,s,a,r 0,A,x,1 0,A,x,1 1,B,x,1 1,B,x,1", "line 3: the step neither rises"),
-        ("episode,date,s,a,r 1,1/2/24,A,x,1", "line 2: the date .* --column step= "),
+        ("episode,date,s,a,r 1,soon,A,x,1", "line 2: the date .* --column step= "),
         ("episode,date,time,s,a,r 1,2024-01-01,9,A,x,1", "date, time all look like times"),
         ("episode,s,a,r,sp 1,A,x,1, 1,B,x,1,A", "line 2: the next state is missing"),
         ("s,a,sp,count,r A,x,B,90,1 A,x,A,10,0", "is a model and not a log"),
@@ -167,3 +167,51 @@ def test_without_episodes_a_jump_begins_one(read):
 def test_faults_are_refused_with_their_line(read, text, message):
     with pytest.raises(dq.InputError, match=message):
         read(text)
+
+
+@pytest.fixture
+def runs():
+    """Twenty runs of six days, each cut short."""
+    log = dq.record(dq.load("garnet", states=4), episodes=20, max_episode_steps=6).to_frame()
+    log["date"] = pandas.Timestamp("2024-01-10") + pandas.to_timedelta(log.step, "D")
+    return log[["episode", "date", "state", "action", "reward", "next_state"]]
+
+
+@pytest.mark.parametrize("lacking", [[], ["next_state"]])
+def test_episodes_go_on_from_one_file_to_another(tmp_path, runs, lacking):
+    runs = runs.drop(columns=lacking)
+    shuffled = runs.sample(frac=1, random_state=0)
+    early, paths = shuffled.date < "2024-01-13", [tmp_path / "b.csv", tmp_path / "a.xlsx"]
+    shuffled[~early].to_csv(paths[0], sep=";", decimal=",", date_format="%d.%m.%Y")
+    shuffled[early].to_excel(paths[1])
+    whole, parts = dq.read_log(runs).to_frame(), dq.read_log(paths).to_frame()
+    assert whole.episode.max() == 19
+    pandas.testing.assert_frame_equal(parts, whole)
+
+
+def test_files_that_reuse_ids_hold_different_episodes_and_files_that_overlap_are_refused(runs):
+    runs = runs.rename(columns={"date": "step"})
+    other = runs.assign(reward=runs.reward + 1)
+    assert dq.read_log([runs, other]).episodes == 40
+    assert dq.read_log([runs.drop(columns="step"), other.drop(columns="step")]).episodes == 40
+    assert "different columns" in dq.read_log([runs, other.drop(columns="step")]).notes[-1]
+    with pytest.raises(dq.InputError, match="row 1: this row repeats The frame, row 51, and 29"):
+        dq.read_log([runs[:80], runs[50:]])
+    with pytest.raises(dq.InputError, match="row 3: the reward is missing"):
+        dq.read_log([runs[:60], runs[60:].assign(reward=runs.reward.drop(62))])
+
+
+def test_episodes_that_stop_by_the_clock_are_cut_short_unless_their_last_row_pays_off(runs):
+    runs = runs.drop(columns="next_state")
+    assert not dq.read_log(runs).terminated.any()
+    assert dq.read_log(runs, cut_short=False).terminated.sum() == 20
+    assert dq.fit(runs, 1).logged_value == pytest.approx(runs.reward.sum() / 20)
+    last = runs.date == runs.date.max()
+    for ending in (runs.assign(reward=1.0 * last), runs.assign(state=runs.state + 9 * last)):
+        assert dq.read_log(ending).terminated.sum() == 20
+        assert not dq.read_log(ending, cut_short=True).terminated.any()
+
+
+def test_every_missing_column_is_named_at_once(read):
+    with pytest.raises(dq.InputError, match=r"no state or reward column.*--column cost=NAME"):
+        read("condition,decision,cost A,x,1")

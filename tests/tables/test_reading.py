@@ -73,7 +73,10 @@ def test_files_as_people_save_them(saved, text):
         ("", "is empty"),
         (HEADER, "no rows"),
         (HEADER + "\n,,,\n", "no rows"),
-        ("0,1,2,3\n", "no state column. Its columns are '0', '1'"),
+        (
+            "0,1,2,3\n",
+            "no state or action or next_state or reward column. Its columns are '0', '1'",
+        ),
         ("state,action,reward\nA,x,1\n", "no next_state column"),
         ("s,a,sp,r,payoff\nA,x,B,1,2\n", "more than one reward column: 'r' and 'payoff'"),
         ("A,x,B,1\n" + CLEAN, "line 1 looks like data"),
@@ -92,8 +95,8 @@ def test_files_as_people_save_them(saved, text):
         ("s;a;sp;r\nA;x;B;1.250\n", "may be 1250 or"),
         ("s;a;sp;r\nA;x;B;0,5\nA;x;B;0.5\nA;x;B;1,250\n", "line 4.*may be 1250 or"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        ((CLEAN + "é,x,B,1\n").encode("latin-1"), "line 4 is not UTF-8"),
-        ((CLEAN + "By Müller\n").encode("latin-1"), "line 4 is not UTF-8"),
+        ((CLEAN + "é,x,B,1\n").encode("latin-1"), "t.csv is not UTF-8"),
+        ((CLEAN + "By Müller\n").encode("latin-1"), "t.csv is not UTF-8"),
     ],
 )
 @pytest.mark.filterwarnings("error")
@@ -177,8 +180,15 @@ def test_moments(saved):
     assert moments(saved("t\n1970-01-02\n1970-01-01 00:01\n")) == [86_400, 60]
     assert moments(saved("t\n1970-01-01T02:00+01:00\n1970-01-02\n")) == [3600, 86_400]
     assert moments(pd.DataFrame({"t": [datetime(1970, 1, 2)]})) == [86_400]
-    with pytest.raises(InputError, match="line 2: the t '01/02/2024' is not a number, or a time"):
-        moments(saved("t\n01/02/2024\n"))
+    assert moments(saved("t\n13.01.1970\n2.1.70 0:01\n")) == [12 * 86_400, 86_460]
+    assert moments(saved("t\n1/13/1970\n1/2/1970 1:00:05 PM\n")) == [12 * 86_400, 133_205]
+    assert np.argsort(moments(saved("t\n03/01/2024\n02/01/2024\n"))).tolist() == [1, 0]
+    for cells, message in (
+        ("01/02/2024\n02/01/2024", "line 2: the t may have the day or the month first"),
+        ("13/01/2024\n01/13/2024", "line 3: the t '01/13/2024' is not a number, or a time"),
+    ):
+        with pytest.raises(InputError, match=message):
+            moments(saved(f"t\n{cells}\n"))
 
 
 def test_frames_and_parquet(tmp_path):

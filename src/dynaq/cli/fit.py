@@ -29,6 +29,14 @@ def command(
             help="Whether an action always has the same outcome.  [default: the log decides]",
         ),
     ] = None,
+    cut_short: Annotated[
+        bool | None,
+        Option(
+            "--cut-short/--complete",
+            help="With no done or next state column, whether episodes went on after their last "
+            "row.  [default: the log decides]",
+        ),
+    ] = None,
     method: Annotated[str, Option(help="safe, or plain to solve the count model.")] = "safe",
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
@@ -38,22 +46,23 @@ def command(
 ) -> None:
     """Advise what to do in each state of a log, and say whether that beats what was done."""
     from dynaq.offline.advice import FILES, fit
-    from dynaq.offline.reading import read_log
     from dynaq.offline.summary import HEADER, cells
 
-    if gamma is None:
-        raise InputError("A log needs its discount: give --gamma, from 0 to 1.")
-    for position, path in enumerate(logs):
-        if path.resolve() in [earlier.resolve() for earlier in logs[:position]]:
-            raise InputError(f"{path} is given twice, so its held-out rows would not be unseen.")
     options.make_folder(out)
     for name in FILES if out else ():
         if out and (out / name).resolve() in [path.resolve() for path in logs]:
             raise InputError(f"--out would write over the log {out / name}. Use another folder.")
-    named = options.split_pairs(columns, "--column")
-    first, *others = (read_log(path, columns=named, sheet=sheet, decimal=decimal) for path in logs)
-    log = sum(others, first)
-    advice = fit(log, gamma, method=method, deterministic=deterministic, terminal=terminal)
+    advice = fit(
+        logs,
+        gamma,
+        method=method,
+        deterministic=deterministic,
+        terminal=terminal,
+        columns=options.split_pairs(columns, "--column"),
+        sheet=sheet,
+        decimal=decimal,
+        cut_short=cut_short,
+    )
     if as_json:
         print_json(advice.to_dict())
     else:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dynaq.core.archive import PathLike
+from dynaq.core.archive import PathLike, made_folder
 from dynaq.core.errors import InputError, flag, number, unknown
 from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
@@ -67,7 +67,7 @@ def fit(
     if deterministic is not None:
         deterministic = flag("deterministic", deterministic)
     options = _Options(number("gamma", gamma, 0, 1), method, deterministic, terminal, reading)
-    return Advice(read_log(log, **reading), options)
+    return Advice(options.read(log, reading), options)
 
 
 class _Options(NamedTuple):
@@ -76,6 +76,11 @@ class _Options(NamedTuple):
     deterministic: bool | None
     terminal: Any
     reading: dict[str, Any]
+
+    def read(self, log: Any, reading: dict[str, Any]) -> Log:
+        if self.gamma == 1 and not isinstance(log, Log) and reading.get("cut_short") is None:
+            reading = reading | {"cut_short": False}  # With no discount, episodes must end.
+        return read_log(log, **reading)
 
 
 class StateAdvice(NamedTuple):
@@ -183,7 +188,7 @@ class Advice:
         """New advice from this log and another, whose episodes count as new ones."""
         if not reading and not isinstance(log, Log):
             reading = self._options.reading
-        return Advice(self.log + read_log(log, **reading), self._options)
+        return Advice(self.log + self._options.read(log, reading), self._options)
 
     def start(self, settings: Any = "dyna-q", problem: Any = None, *, seed: int = 0) -> "Agent":
         """An agent that has been through the log, and can go on learning live.
@@ -240,11 +245,7 @@ class Advice:
 
     def write(self, folder: PathLike) -> list[Path]:
         """Write policy.csv and report.html into `folder`, and return their paths."""
-        table, report = (Path(folder, name) for name in FILES)
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot write into the folder {folder}: {error.strerror}.") from error
+        table, report = (made_folder(folder) / name for name in FILES)
         self.to_csv(table)
         self.to_html(report)
         return [table, report]

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph, linalg
+from scipy.sparse import csgraph
 
 from dynaq.core.arrays import Bools, Floats
 from dynaq.offline.counts import Counts, Layout
+from dynaq.solvers.linear import Equations
 
 #: Keeps every chain solvable at gamma = 1, even one that idles for ever.
 LARGEST_DISCOUNT = 1 - 1e-10
-MOST_FACTORED = 300  # States. A larger chain is solved by iteration, unless that stalls.
 
 
 @dataclass(frozen=True)
@@ -35,47 +34,34 @@ class Futures:
 
     def paid(self, counts: Counts) -> Floats:
         """The reward of each outcome, with the value of any dead end that it enters."""
+        if not self.dead.any():
+            return counts.reward
         return counts.reward + self.gamma * self.dead_value * self.dead
 
     def targets(self, counts: Counts, values: Floats) -> Floats:
         """r + gamma V(s') for each outcome."""
-        return self.paid(counts) + self.discount * values[self.layout.next_state]
+        return self.paid(counts) + self.discount * values.take(self.layout.next_state)
 
 
 class Chain:
     """The Markov chain that takes each outcome with chance `weights`, given its state."""
 
     def __init__(self, futures: Futures, weights: Floats) -> None:
-        layout, size = futures.layout, futures.layout.n_states
+        layout, self._equations = futures.layout, Equations()
         offsets = layout.first_outcome[layout.first_pair].astype(np.int32)
         parts = weights * futures.discount, layout.next_state, offsets
-        self.moves = sparse.csr_array(parts, shape=(size, size))
+        moves = sparse.csr_array(parts, shape=(layout.n_states, layout.n_states))
+        self._system = sparse.eye_array(layout.n_states, format="csr") - moves
 
     def values(self, rewards: Floats, guess: Floats | None = None) -> Floats:
-        """V = r + gamma P V."""
-        return _solved(self.moves, rewards, guess)
+        """V = r + gamma P V. A `guess` is only made nearer, as policy iteration needs."""
+        if guess is None:
+            return self._equations.solve(self._system, rewards, 1e-9)
+        return guess + self._equations.solve(self._system, rewards - self._system @ guess, 1e-3)
 
     def occupancy(self, start: Floats) -> Floats:
         """The discounted number of visits to each state: d = start + gamma P' d."""
-        return np.maximum(_solved(self.moves.T, start, None), 0)
-
-
-def _solved(moves: Any, constant: Floats, guess: Floats | None) -> Floats:
-    size, scale = len(constant), abs(constant).max()
-    if scale == 0:
-        return np.zeros(size)
-    if size > MOST_FACTORED:
-        system = linalg.LinearOperator((size, size), lambda x: x - moves @ x, dtype=float)
-        guess = None if guess is None else guess / scale
-        target = constant / scale
-        # BiCGSTAB is the quicker, but it can break down, and its own residual can drift.
-        for method, most in ((linalg.bicgstab, 50), (linalg.gmres, 15)):
-            with np.errstate(all="ignore"):
-                found, _ = method(system, target, guess, rtol=1e-9, maxiter=most)
-                if np.linalg.norm(system @ found - target) <= 2e-9 * np.linalg.norm(target):
-                    return found * scale
-    # A chain that mixes too slowly for iteration is local, so its factors stay sparse.
-    return linalg.splu((sparse.eye_array(size) - moves).tocsc()).solve(constant)
+        return np.maximum(self._equations.solve(self._system.T, start, 1e-6), 0)
 
 
 def can_end(layout: Layout, taken: Bools, ends: Bools) -> Bools:

@@ -11,7 +11,7 @@ from dynaq.core.arrays import Bools, Floats, Ints, frozen
 from dynaq.core.errors import InputError
 from dynaq.core.kernels import kernel
 from dynaq.offline.log import Log
-from dynaq.tables.columns import SLICE_ROWS, in_parallel
+from dynaq.tables.columns import by_slices, converted
 from dynaq.tables.integers import ranked
 
 #: Outcomes keep their own rewards unless the log has more than this many. Then they keep the mean.
@@ -127,8 +127,8 @@ class Tally:
         ]
         digits.append((log.terminated, 2))
         if len(np.unique(log.reward[:10_000])) <= MOST_REWARDS:
-            rewards, (kinds,) = ranked(log.reward)
-            digits += [(kinds, len(rewards))] * (len(rewards) <= MOST_REWARDS)
+            if len(rewards := np.unique(log.reward)) <= MOST_REWARDS:
+                digits.append((converted(log.reward, rewards.searchsorted, np.int8), len(rewards)))
         shape = len(log.states), *(base for _, base in digits)
         if prod(shape) >= 2**63:
             raise InputError(f"{log.name} has too many states and actions to count. Group them.")
@@ -160,15 +160,14 @@ def _keys(first: Ints, digits: list[tuple[Any, int]], limit: int) -> Ints:
     """One number below `limit` for each row, from its digits and their bases."""
     keys: Ints = np.empty(len(first), np.int32 if limit < 2**31 else np.int64)
 
-    def fill(start: int) -> None:
-        rows = slice(start, start + SLICE_ROWS)
+    def fill(rows: slice) -> None:
         some = keys[rows]
         some[:] = first[rows]
         for digit, base in digits:
             some *= base
             some += digit[rows]
 
-    in_parallel(fill, range(0, len(keys), SLICE_ROWS))
+    by_slices(fill, len(keys))
     return keys
 
 

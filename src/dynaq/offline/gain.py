@@ -15,6 +15,9 @@ their own variance, so the TD errors are taken from the whole log, and a pair th
 has seldom tried borrows the variance of the others. How seldom depends on the kurtosis: where the
 variance comes from rare events, hundreds of tries may miss them, and the pairs that did miss a loss
 are the very ones that get advised.
+
+No variance allows for a reward that the log never shows. `_blind_spots` says when the log itself
+gives reason to fear one, and the end of the interval that it would move is then left open.
 """
 
 from typing import NamedTuple
@@ -25,27 +28,42 @@ from scipy.special import stdtrit
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.offline.chains import Chain, Futures
 from dynaq.offline.counts import Counts, share, sums
-from dynaq.offline.improvement import advantages
+from dynaq.offline.improvement import advantages, with_changes
+from dynaq.tables.columns import in_parallel
 
 CONFIDENCE = 0.95
 EXTRA_ROWS = 0.5
 WIDENING = 1.1  # For the skew that the delta method leaves out.
 BORROWED = 2  # The tries that the variance of other pairs weighs as, if the noise is normal.
+THIN = 30  # A state with fewer visits may hide an outcome that comes one time in ten.
+STANDS_OUT = 3  # Times as far from the typical reward as that of any other pair.
+
+
+class BlindSpots(NamedTuple):
+    """A pair whose reward is like no other's, and the hardly seen states that may hide another."""
+
+    pair: int
+    reward: float
+    below: Ints  # The states where one would lower the gain,
+    above: Ints  # and raise it.
 
 
 class Gain(NamedTuple):
     estimate: float
-    low: float
+    low: float  # If the log has shown every reward that matters.
     high: float
     logged_value: float
+    blind: BlindSpots | None
 
     @property
     def interval(self) -> tuple[float, float]:
-        return self.low, self.high
+        below, above = map(len, self.blind[2:]) if self.blind else (0, 0)
+        return -np.inf if below else self.low, np.inf if above else self.high
 
     @property
     def verdict(self) -> str:
-        return "better" if self.low > 0 else "worse" if self.high < 0 else "cannot tell"
+        low, high = self.interval
+        return "better" if low > 0 else "worse" if high < 0 else "cannot tell"
 
 
 class Evidence(NamedTuple):
@@ -69,35 +87,55 @@ class _Walk(NamedTuple):
     dead_ends: float  # The discounted chance of meeting one.
 
 
-def estimate_gain(futures: Futures, evidence: Evidence, chosen: Bools) -> Gain:
-    whole, training, held_out = evidence[:3]
+class _Mix(NamedTuple):
+    """A chain: the chance of each outcome given its state, and each state's mean reward."""
+
+    weights: Floats
+    paid: Floats
+
+
+def _logged(futures: Futures, counts: Counts, shares: Floats) -> _Mix:
+    """The count model of `counts`, with each pair taken by its item of `shares`."""
     layout = futures.layout
-    pair, state = layout.outcome_pair, layout.outcome_state
+    paid = layout.by_state(shares * counts.mean(futures.paid(counts)))
+    return _Mix(shares[layout.outcome_pair] * counts.probability, paid)
+
+
+def _walks(futures: Futures, evidence: Evidence, chosen: Bools) -> list[_Walk]:
+    """The logged behaviour, the hopeful advice and, if rows were held out, the cautious advice."""
+    _, training, held_out = evidence[:3]
+    layout, state = futures.layout, futures.layout.pair_state
     changed = layout.by_state(chosen) > 0
 
-    def walk(used: Bools, extra: Floats, extra_paid: Floats) -> tuple[_Walk, Floats, Floats]:
-        """The chain of the held-out rows of the `used` pairs, and half a row more of `extra`."""
+    def mixed(used: Bools, extra: _Mix) -> tuple[_Mix, Floats]:
+        """The held-out rows of the `used` pairs and half a row of `extra`, and a row's weight."""
         rows = layout.by_state(held_out.tries * used) + EXTRA_ROWS
-        own = held_out.count * used[pair] / rows[state]
-        weights = own + EXTRA_ROWS * extra / rows[state]
-        paid = own * futures.paid(held_out) + EXTRA_ROWS * extra_paid / rows[state]
-        chain = Chain(futures, weights)
-        values = chain.values(layout.by_state(layout.by_pair(paid)))
-        occupancy = chain.occupancy(evidence.start)
-        leverage = used * (occupancy / np.maximum(rows, 1))[layout.pair_state]
-        dead_ends = futures.gamma * float((occupancy[state] * weights) @ futures.dead)
-        return _Walk(values, occupancy, leverage, dead_ends), weights, paid
+        own = _logged(futures, held_out, held_out.tries * used / rows[state])
+        more = EXTRA_ROWS / rows
+        weights = own.weights + more[layout.outcome_state] * extra.weights
+        return _Mix(weights, own.paid + more * extra.paid), used / np.maximum(rows, 1)[state]
 
-    trained = training.behaviour[pair] * training.probability
-    logged, *as_logged = walk(np.ones_like(chosen), trained, trained * futures.paid(training))
-    used = chosen | ~changed[layout.pair_state]
-    as_trained = np.where(changed[state], chosen[pair] * training.probability, trained)
-    hopeful = cautious = walk(used, as_trained, as_trained * futures.paid(training))[0]
+    def walk(mix: _Mix, row_weight: Floats) -> _Walk:
+        chain = Chain(futures, mix.weights)
+        occupancy, dead = chain.occupancy(evidence.start), np.flatnonzero(futures.dead)
+        dead_ends = futures.gamma * float(occupancy[layout.outcome_state[dead]] @ mix.weights[dead])
+        return _Walk(chain.values(mix.paid), occupancy, row_weight * occupancy[state], dead_ends)
+
+    trained, used = _logged(futures, training, training.behaviour), chosen | ~changed[state]
+    as_advised = _logged(futures, training, with_changes(training, chosen))
+    mixes = [mixed(np.ones_like(chosen), trained), mixed(used, as_advised)]
     if held_out is not training:
-        kept = trained, trained * futures.paid(training)
-        extra = (np.where(changed[state], *each) for each in zip(as_logged, kept, strict=True))
-        cautious = walk(used, *extra)[0]
+        as_logged = mixes[0][0]
+        weights = np.where(changed[layout.outcome_state], as_logged.weights, trained.weights)
+        mixes.append(mixed(used, _Mix(weights, np.where(changed, as_logged.paid, trained.paid))))
+    return in_parallel(lambda each: walk(*each), mixes, len(layout.next_state))
 
+
+def estimate_gain(futures: Futures, evidence: Evidence, chosen: Bools) -> Gain:
+    whole, layout = evidence.whole, futures.layout
+    changed = layout.by_state(chosen) > 0
+    logged, *advised = _walks(futures, evidence, chosen)
+    hopeful, cautious = advised[0], advised[-1]
     pieces = np.count_nonzero(np.bincount(evidence.row_piece))
     quantile = WIDENING * stdtrit(max(pieces - 1, 1), (1 + CONFIDENCE) / 2)
     # A dead end is valued at the worst. The verdict must also stand if it is as good as any state.
@@ -105,22 +143,53 @@ def estimate_gain(futures: Futures, evidence: Evidence, chosen: Bools) -> Gain:
     slack = _unseen(futures, evidence, cautious, changed)
     slack += 1e-7 * abs(logged.values).max()  # Rounding is no reason for a verdict.
     borrowed = BORROWED * max(_kurtosis(evidence, futures.targets(whole, cautious.values)) - 2, 1)
-    gains, margins = [], []
-    for advised in [cautious] if hopeful is cautious else [cautious, hopeful]:
-        gain = evidence.start @ (advised.values - logged.values)
-        gains += [gain, gain + (advised.dead_ends - logged.dead_ends) * unknown]
-        error = _standard_error(futures, evidence, changed, advised, logged, borrowed)
-        margins += [slack + quantile * error]
-    low, high = min(gains) - margins[0], max(gains) + max(margins)
+    gains = [evidence.start @ (each.values - logged.values) for each in advised]
+    estimate = gains[-1] if chosen.any() else 0.0
+    gains += [
+        gain + (each.dead_ends - logged.dead_ends) * unknown
+        for gain, each in zip(gains, advised, strict=True)
+    ]
+    errors = in_parallel(
+        lambda each: _standard_error(futures, evidence, changed, each, logged, borrowed),
+        advised,
+        len(layout.next_state),
+    )
+    low = min(gains) - slack - quantile * errors[-1]
+    high = max(gains) + slack + quantile * max(errors)
     if np.ptp(whole.reward) == 0 and not whole.spread.any():
         if whole.reward[0] == 0 or not layout.terminated.any():
             low, high = -np.inf, np.inf  # The log does not even show how much can be at stake.
-    estimate = evidence.start @ (cautious.values - logged.values) if chosen.any() else 0.0
     # No row chose the logged behaviour, so all of them may value it.
-    weights = whole.behaviour[pair] * whole.probability
-    paid = layout.by_state(layout.by_pair(weights * futures.paid(whole)))
-    value = evidence.start @ Chain(futures, weights).values(paid, logged.values)
-    return Gain(float(estimate), float(low), float(high), float(value))
+    weights, paid = _logged(futures, whole, whole.behaviour)
+    value = evidence.start @ Chain(futures, weights).values(paid)
+    blind = None
+    if evidence.held_out is not whole:  # In a deterministic world, one try shows all.
+        blind = _blind_spots(futures, whole, changed, cautious, logged)
+    return Gain(float(estimate), float(low), float(high), float(value), blind)
+
+
+def _blind_spots(
+    futures: Futures, whole: Counts, changed: Bools, advised: _Walk, logged: _Walk
+) -> BlindSpots | None:
+    """Where many pairs pay alike, they show what a hardly seen state can pay. Where one pair pays
+    like no other, the log would have no hint of it had it been in such a state, so another may be,
+    of any size. The exception is a prize that ends its episode, which is taken for the goal.
+    """
+    layout = futures.layout
+    excess = whole.reward - np.median(whole.mean(whole.reward))
+    extreme = abs(excess).argmax()
+    pair, prize = layout.outcome_pair[extreme], excess[extreme] > 0
+    others = abs(excess).max(where=layout.outcome_pair != pair, initial=0)
+    if abs(excess[extreme]) <= STANDS_OUT * others or (prize and not futures.continues[extreme]):
+        return None
+    thin = layout.acts & (whole.visits < THIN)
+    # The pairs of a state that changes are taken both less and more. A tenth is beyond rounding.
+    less = thin & (logged.occupancy > np.where(changed, 0, 1.1 * advised.occupancy))
+    more = thin & (advised.occupancy > np.where(changed, 0, 1.1 * logged.occupancy))
+    if not (less | more).any():
+        return None
+    below, above = map(np.flatnonzero, (less, more) if prize else (more, less))
+    return BlindSpots(int(pair), float(whole.reward[extreme]), below, above)
 
 
 def _standard_error(

@@ -1,23 +1,47 @@
-"""Reading a log from a table: putting its rows in order, and finding where each one led."""
+"""Reading a log from tables: what each row decided, where it led, and how its episode stopped."""
 
 import dataclasses
-import re
+import os
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import reduce
+from itertools import combinations
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints
-from dynaq.core.errors import InputError, unknown
+from dynaq.core.errors import InputError, flag, unknown
 from dynaq.mdp.labels import TypedLabels
 from dynaq.offline.log import UNKNOWN, Log, selected
-from dynaq.offline.roles import COST, HOW_OFTEN, ROLES, WHEN, WHO, naming, words
-from dynaq.tables import read_table
-from dynaq.tables.integers import sorting_order
-from dynaq.tables.labels import BLANK
+from dynaq.offline.ordering import Ordering
+from dynaq.tables import Table, is_frame, read_table, roles
+from dynaq.tables.codes import BLANK
+from dynaq.tables.roles import naming
+
+ROLES = (
+    roles.STATE,
+    roles.ACTION._replace(several=True),
+    roles.REWARD._replace(hint="To make a column low instead, give --column cost=NAME."),
+    roles.NEXT_STATE._replace(required=False),
+    roles.TERMINATED,
+    roles.TRUNCATED,
+    roles.EPISODE,
+    roles.STEP,
+)
+# What the words of a column's name suggest that it holds.
+WHO = (
+    r"(.* )?(id|user|customer|client|patient|subject|session|player|game|run|trial|agent|env"
+    r"|machine|device|account|case)|(user|customer|patient|session)id"
+)
+WHEN = r"(.* )?(date|time|datetime)|created( at)?"
+COST = r"(total )?(costs?|loss|penalty|expenses?)( .*)?"
+HOW_OFTEN = r"(transition )?(probability|prob|p|count|n|frequency)"
 
 ROW_FIELDS = "state", "action", "reward", "next_state", "terminated"
 LARGEST_REWARD = 1e100  # Variances hold the squares of sums of rewards.
+LEAST_CUT = 10  # This many episodes must stop together to show a limit on time.
 
 
 def read_log(
@@ -26,22 +50,34 @@ def read_log(
     columns: Mapping[str, Any] | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    cut_short: bool | None = None,
     **others: Any,
 ) -> Log:
-    """A log from a file, a frame, or a list of (state, action, reward, next_state[, terminated]).
+    """A log from a file or frame, a list of those, or a list of rows.
 
-    `columns` names those that have unusual names, as {"reward": "profit", "state": ["x", "y"]}.
-    A role named "" has no column, and a "cost" is a reward with the other sign.
-    `sheet` picks a workbook's sheet, and `decimal` is "," or "." where the numbers leave it open.
+    A row is (state, action, reward, next_state[, terminated]).
+
+    Parameters
+    ----------
+    columns
+        Those that have unusual names, as {"reward": "profit", "state": ["x", "y"]}. A role named
+        "" has no column, and a "cost" is a reward with the other sign.
+    sheet
+        In a workbook. By default, the one that has the columns.
+    decimal
+        "," or ".", where the numbers leave it open.
+    cut_short
+        With no done or next state column: whether episodes went on after their last row. By
+        default, only those that seem to have met a limit on time did.
     """
     for option in others:
-        raise unknown("option", option, ["columns", "sheet", "decimal"])
+        raise unknown("option", option, ["columns", "sheet", "decimal", "cut_short"])
     if isinstance(source, Log):
-        if columns or sheet is not None or decimal:
+        if columns or sheet is not None or decimal or cut_short is not None:
             raise InputError("A Log has been read already, so it takes no reading options.")
         return source
-    if isinstance(source, list | tuple):
-        source = _frame_of(source)
+    if cut_short is not None:
+        cut_short = flag("cut_short", cut_short)
     if not isinstance(columns, Mapping | None):
         raise InputError(f"columns must map roles to column names, not be {columns!r}.")
     named = dict(columns or {})
@@ -49,35 +85,39 @@ def read_log(
         if "reward" in named:
             raise InputError("Name a reward column or a cost column, not both.")
         named["reward"] = named.pop("cost")
-    absent = {
-        role.name
-        for role in ROLES
-        if not role.required and isinstance(name := named.get(role.name), str) and not name
-    }
 
-    def reader(**more: str) -> _Reader:
-        roles = (role for role in ROLES if role.name not in absent)
-        given = {role: name for role, name in named.items() if role not in absent} | more
-        return _Reader(
-            read_table(source, roles, given, sheet=sheet, decimal=decimal), absent, costs
-        )
+    # Episodes can go on from one file to another only where both have the same roles.
+    groups: dict[Any, list[Table]] = {}
+    for each in _sources(source):
+        table = read_table(each, ROLES, named, sheet=sheet, decimal=decimal)
+        shape = tuple(len(table.columns.get(role.name, ())) for role in ROLES)
+        key = (shape, len(_dates(table))) if "episode" in table else len(groups)
+        groups.setdefault(key, []).append(table)
+    logs = [_read(tables, costs, cut_short) for tables in groups.values()]
+    log = reduce(add, logs)
+    if sum("episode" in tables[0] for tables in groups.values()) > 1:
+        note = "The files have different columns, so no episode goes on from one to another."
+        log = dataclasses.replace(log, notes=(*log.notes, note))
+    return log
 
-    if not (dates := (first := reader()).dates()):
-        return first.log()
-    del first
-    remedy = f"Say what orders an episode's rows {naming('step', 'they are in order')}."
-    if len(dates) > 1:
-        raise InputError(f"The columns {', '.join(dates)} all look like times. {remedy}")
-    by_date = reader(step=dates[0])
-    by_date.notes.append(f"Each episode's rows are put in order of {dates[0]}.")
-    return by_date.log(remedy)
+
+def _sources(source: Any) -> list[Any]:
+    if not isinstance(source, list | tuple):
+        return [source]
+    if not source:
+        raise InputError("The log has no rows.")
+    paths = [each for each in source if isinstance(each, str | os.PathLike)]
+    if len(paths) + sum(map(is_frame, source)) < len(source):
+        return [_frame_of(source)]
+    for first, second in combinations(map(os.path.realpath, paths), 2):
+        if first == second:
+            raise InputError(f"{first} is given twice, so its held-out rows would not be unseen.")
+    return list(source)
 
 
 def _frame_of(rows: Any) -> Any:
     import pandas
 
-    if not rows:
-        raise InputError("The log has no rows.")
     for position, row in enumerate(rows, start=1):
         if not isinstance(row, list | tuple) or len(row) not in (4, 5) or len(row) != len(rows[0]):
             raise InputError(
@@ -87,73 +127,80 @@ def _frame_of(rows: Any) -> Any:
     return pandas.DataFrame(list(rows), columns=ROW_FIELDS[: len(rows[0])], dtype=object)
 
 
-class _Reader:
-    """Once `order` is known, every column is held in that order, and `error` undoes it."""
+def _dates(table: Table) -> list[str]:
+    """The columns that may order an episode's rows, where no step column does."""
+    unordered = "episode" in table and "step" not in table and "step" not in table.absent
+    return table.unread(WHEN) if unordered else []
 
-    def __init__(self, table: Any, absent: set[str], costs: bool) -> None:
-        self.table, self.absent, self.costs = table, absent, costs
-        self.notes: list[str] = []
-        self.order: Ints | slice = slice(None)
 
-    def log(self, remedy_for_order: str = "") -> Log:
-        table = self.table
-        self.check_runs()
+def _read(tables: list[Table], costs: bool, cut_short: bool | None) -> Log:
+    """A date serves as the step where the log needs one."""
+    table, dates = Table.stacked(tables), _dates(tables[0])
+
+    def by_date() -> _Reader:
+        dated = Table.stacked([each.also("step", _dates(each)[0]) for each in tables])
+        reader = _Reader(dated, costs, cut_short)
+        reader.notes.append(f"Each episode's rows are put in order of {dates[0]}.")
+        return reader
+
+    if dates and "next_state" not in table:
+        remedy = f"Say what orders an episode's rows {naming('step', 'they are in order')}."
+        if len(dates) > 1:
+            raise InputError(f"The columns {', '.join(dates)} all look like times. {remedy}")
         try:
-            begins, gaps = self.sort()
+            reader = by_date()
         except InputError as error:
-            raise InputError(f"{error} {remedy_for_order}".strip()) from None
-        terminated, truncated = self.endings()
-        begins[1:] |= (terminated | truncated)[:-1]
-        if "next_state" in table:
-            labels, codes = table.labels("state", "next_state", may_be_blank=["next_state"])
-            state, next_state = (each[self.order] for each in codes)
-            actions, (action,) = table.labels("action")
-            action, reward = action[self.order], self.rewards()
-            if (blank := next_state == BLANK).any():
-                if "episode" in table and "terminated" not in table:
-                    terminated |= blank & np.append(begins[1:], True) & ~truncated
-                self.refuse(blank & ~(terminated | truncated), "the next state is missing.")
-            self.check_rows_are_decisions(state, action, next_state)
-            jumps = (state[1:] != next_state[:-1]) & ~begins[1:]
-            if "episode" not in table:
-                begins[1:] |= jumps
-            elif jumps.any():
-                self.notes.append(
-                    f"{np.count_nonzero(jumps):,} rows do not start where the row before in their "
-                    "episode led. If the rows are out of order, name a step column."
-                )
-            decisions = np.ones(len(table), bool)
-        else:
-            labels, (state,) = table.labels("state")
-            actions, (action,) = table.labels("action", may_be_blank=["action"])
-            state, action = state[self.order], action[self.order]
-            reward = self.rewards(blank=np.nan)
-            next_state, decisions = self.follow(
-                state, action, reward, begins, terminated, truncated
-            )
-            next_state[gaps & ~terminated] = UNKNOWN
-        # An ending needs no next state, so one that has none stays where it is.
-        np.copyto(next_state, state, where=terminated & (next_state == UNKNOWN))
-        if unread := self.unread():
-            self.notes.append(f"Columns not read: {', '.join(map(str, unread[:12]))}.")
-        columns = state, action, reward, next_state, terminated, begins
-        log = Log(TypedLabels(labels), TypedLabels(actions), *columns, table.name)
-        return selected(dataclasses.replace(log, notes=tuple(self.notes)), decisions)
+            raise InputError(f"{error} {remedy}") from None
+        return reader.log()
+    log = (reader := _Reader(table, costs, cut_short)).log()
+    if len(dates) == 1 and (reader.jumps or len(tables) > 1):
+        with suppress(InputError):  # The next states make a log of it in any order.
+            dated = (second := by_date()).log()
+            return dated if second.jumps <= reader.jumps else log
+    return log
 
-    def dates(self) -> list[str]:
-        """The columns that may order an episode's rows, if only that order gives next states."""
-        table = self.table
-        if "episode" not in table or "next_state" in table or "step" in table:
-            return []
-        return [] if "step" in self.absent else self.unread(WHEN)
+
+class _Reader:
+    """Every column is held in the order of `order.rows`."""
+
+    def __init__(self, table: Table, costs: bool, cut_short: bool | None) -> None:
+        self.table, self.costs, self.cut_short = table, costs, cut_short
+        self.check_runs()
+        self.order = Ordering(table)
+        self.rows, self.refuse, self.notes = self.order.rows, self.order.refuse, self.order.notes
+        self.jumps = 0  # The rows that do not start where the one before led.
+
+    def log(self) -> Log:
+        table, begins = self.table, self.order.begins
+        ended, truncated = self.endings()
+        begins[1:] |= (ended | truncated)[:-1]
+        given = "next_state" in table
+        named = ["state", "next_state"] if given else ["state"]
+        states, codes = table.labels(*named, may_be_blank=["next_state"])
+        actions, (action,) = table.labels("action", may_be_blank=[] if given else ["action"])
+        state, action = codes[0][self.rows], action[self.rows]
+        reward = self.rewards(None if given else np.nan)
+        if given:
+            next_state, decisions = codes[1][self.rows], np.ones(len(table), bool)
+            self.check_rows_are_decisions(state, action, next_state)
+            self.link(state, next_state, ended, truncated)
+        else:
+            next_state, decisions = self.follow(state, action, reward, ended, truncated)
+        if ended.any():  # An ending needs no next state, so one that has none stays where it is.
+            np.copyto(next_state, state, where=ended & (next_state == UNKNOWN))
+        if unread := table.unread():
+            self.notes.append(f"Columns not read: {', '.join(unread[:12])}.")
+        columns = state, action, reward, next_state, ended, begins
+        log = Log(TypedLabels(states), TypedLabels(actions), *columns, table.name)
+        return selected(dataclasses.replace(log, notes=tuple(self.notes)), decisions)
 
     def check_runs(self) -> None:
         """Rows of different episodes must not be taken to follow one another."""
         table = self.table
-        if "next_state" in table or "episode" in table or "episode" in self.absent:
+        if "next_state" in table or "episode" in table or "episode" in table.absent:
             return
         ordered = any(role in table for role in ("step", "terminated", "truncated"))
-        if suspects := self.unread(WHO if ordered else None):
+        if suspects := table.unread(WHO) or ([] if ordered else table.unread()):
             raise InputError(
                 f"{table.name} has neither a next state nor an episode column that dynaq knows by "
                 f"name. If one of {', '.join(suspects[:12])} tells episodes apart, say so "
@@ -162,17 +209,18 @@ class _Reader:
 
     def check_rows_are_decisions(self, state: Ints, action: Ints, next_state: Ints) -> None:
         table = self.table
-        if "episode" in table or "step" in table or not (weights := self.unread(HOW_OFTEN)):
+        if "episode" in table or "step" in table or not (weights := table.unread(HOW_OFTEN)):
             return
-        if len(np.unique(np.c_[state, action, next_state][:10_000], axis=0)) == len(state[:10_000]):
+        outcomes = np.c_[state[:10_000], action[:10_000], next_state[:10_000]]
+        if len(np.unique(outcomes, axis=0)) == len(outcomes):
             raise InputError(
                 f"{table.name} lists each outcome once, with its {weights[0]}, so it is a model "
                 "and not a log, which has a row for each decision. dynaq solve takes a model. If "
                 "it is a log, rename that column."
             )
 
-    def rewards(self, blank: float | None = None) -> Floats:
-        reward: Floats = self.table.numbers("reward", blank=blank)[self.order]
+    def rewards(self, blank: float | None) -> Floats:
+        reward = self.table.numbers("reward", blank=blank)[self.rows]
         lowest, highest = np.fmin.reduce(reward), np.fmax.reduce(reward)
         if max(highest, -lowest) > LARGEST_REWARD:
             self.refuse(abs(reward) > LARGEST_REWARD, f"the reward is beyond ±{LARGEST_REWARD:g}.")
@@ -180,51 +228,17 @@ class _Reader:
         if self.costs:
             self.notes.append(f"Each reward is the negative of {name}.")
             return 0 - reward
-        if highest > 0 and COST.fullmatch(words(name)):
+        if highest > 0 and roles.suggests(name, COST):
             self.notes.append(
                 f"The advice makes {name} as HIGH as it can. To make it low, give --column "
                 f"cost={name} instead (columns={{'cost': {name!r}}} in Python)."
             )
         return reward
 
-    def sort(self) -> tuple[Bools, Bools]:
-        """Order the rows by episode and step. Returns which begin one, and which precede a gap."""
-        table, size = self.table, len(self.table)
-        begins, gaps = np.zeros(size, bool), np.zeros(size, bool)
-        begins[0] = True
-        keys = [table.moments("step")] if "step" in table else []
-        if "episode" in table:
-            keys.append(table.labels("episode")[1][0])
-        elif keys and (keys[0][1:] <= keys[0][:-1]).any() and len(np.unique(keys[0])) < size:
-            again = np.append(False, keys[0][1:] <= keys[0][:-1])
-            if np.mean(keys[0][again] == keys[0].min()) >= 0.8:
-                begins |= again  # The steps start again in each episode.
-            elif "next_state" not in table:
-                self.refuse(
-                    again,
-                    "the step neither rises nor starts again, so what this row follows is unknown. "
-                    f"Name an episode column, or a step {naming('step', 'the rows are in order')}.",
-                )
-            return begins, gaps
-        if keys and not _in_order(keys):
-            self.order = sorting_order(keys)
-            keys = [key[self.order] for key in keys]
-        if "episode" in table:
-            begins[1:] = keys[-1][1:] != keys[-1][:-1]
-        if "step" in table:
-            strides = np.where(begins[1:], np.nan, np.diff(keys[0]))
-            self.refuse(
-                np.append(False, strides == 0),
-                "its episode has another row with the same step, so their order is unknown.",
-            )
-            if np.count_nonzero(strides == 1) >= 0.8 * np.count_nonzero(strides > 0):
-                gaps[:-1] = strides > 1  # The steps are counted, so a longer stride skips some.
-        return begins, gaps
-
     def endings(self) -> tuple[Bools, Bools]:
         table = self.table
         terminated, truncated = (
-            table.flags(role)[self.order] if role in table else np.zeros(len(table), bool)
+            table.flags(role)[self.rows] if role in table else np.zeros(len(table), bool)
             for role in ("terminated", "truncated")
         )
         if truncated.any() and terminated[truncated].all():
@@ -233,16 +247,33 @@ class _Reader:
                     f"{name} is true wherever a row is truncated, so those rows count as truncated."
                 )
                 terminated = terminated & ~truncated
-        return np.array(terminated), truncated
+        return terminated, truncated
+
+    def link(self, state: Ints, next_state: Ints, ended: Bools, truncated: Bools) -> None:
+        """Check the given next states against the rows that follow. Updates begins and `ended`."""
+        table, begins = self.table, self.order.begins
+        if (blank := next_state == BLANK).any():
+            if "episode" in table and "terminated" not in table:
+                ended |= blank & np.append(begins[1:], True) & ~truncated
+            self.refuse(blank & ~(ended | truncated), "the next state is missing.")
+        jumps = (state[1:] != next_state[:-1]) & ~begins[1:]
+        self.jumps = int(np.count_nonzero(jumps))
+        if self.jumps:
+            begins[1:] |= jumps & self.order.seams[1:] if "episode" in table else jumps
+        if self.jumps > (0 if "episode" in table else max(len(table) // 2, 10)):
+            self.notes.append(
+                f"{self.jumps:,} rows do not start where the row before led. If the rows are out "
+                "of order, the true starts of episodes are lost: name an episode and a step column."
+            )
 
     def follow(
-        self, state: Ints, action: Ints, reward: Any, begins: Bools, ended: Bools, truncated: Bools
+        self, state: Ints, action: Ints, reward: Floats, ended: Bools, truncated: Bools
     ) -> tuple[Ints, Bools]:
         """Each row leads to the state of its episode's next. Also returns the true decisions.
 
-        An episode's last row may hold only its final state. Updates `begins` and `ended`.
+        An episode's last row may hold only its final state. Updates begins and `ended`.
         """
-        table = self.table
+        table, begins = self.table, self.order.begins
         if not any(role in table for role in ("episode", "step", "terminated", "truncated")):
             self.notes.append("With no next state or episode column, the rows are one long run.")
         final = (action == BLANK) & np.isnan(reward)
@@ -253,31 +284,40 @@ class _Reader:
         self.refuse((action == BLANK) & ~final, "the action is missing.")
         self.refuse(np.isnan(reward) & ~final, "the reward is missing.")
         if "terminated" not in table and ("episode" in table or begins[1:].any()):
-            ended |= last & ~truncated & ~(final & np.roll(truncated, 1))
-            self.notes.append(
-                "With no done or next state column, each episode is taken to terminate at its "
-                "last row. If some were only cut short, add a done or truncated column."
-            )
+            stops = last & ~truncated & ~(final & np.roll(truncated, 1))
+            ended |= self.terminating(stops, state, reward)
         if final.any():
             ended[:-1] |= (final & ended)[1:]
             self.notes.append(
                 f"{np.count_nonzero(final):,} rows only give an episode's last state."
             )
-        return np.where(last, UNKNOWN, np.roll(state, -1)), ~final
+        return np.where(last | (self.order.gaps & ~ended), UNKNOWN, np.roll(state, -1)), ~final
 
-    def unread(self, like: re.Pattern[str] | None = None) -> list[str]:
-        read = {name for names in self.table.columns.values() for name in names}
-        names = (name for name in self.table.header if name and name not in read)
-        return [name for name in names if not like or like.fullmatch(words(name))]
+    def terminating(self, stops: Bools, state: Ints, reward: Floats) -> Bools:
+        """Which of the rows where an episode stops, for no reason that the log gives, end it."""
+        if self.cut_short is not None:
+            return stops & (not self.cut_short)
+        if "truncated" not in self.table and (cut := self.at_limit(stops, state, reward)).any():
+            self.notes.append(
+                f"{np.count_nonzero(cut):,} episodes stop at the same step, on ordinary rows, so "
+                "they are taken to be cut short. If they ended, give --complete (cut_short=False)."
+            )
+            return stops & ~cut
+        self.notes.append(
+            "With no done or next state column, each episode is taken to terminate at its last "
+            "row. If they went on, give --cut-short (cut_short=True), or add a done column."
+        )
+        return stops
 
-    def refuse(self, faulty: Bools, why: str) -> None:
-        if faulty.any():
-            raise self.table.error(int(np.arange(len(faulty))[self.order][faulty].min()), why)
-
-
-def _in_order(keys: list[Any]) -> bool:
-    """Whether sorting by `keys` would move nothing."""
-    rises: Any = np.True_
-    for key in keys:
-        rises = (key[1:] > key[:-1]) | ((key[1:] == key[:-1]) & rises)
-    return bool(rises.all())
+    def at_limit(self, stops: Bools, state: Ints, reward: Floats) -> Bools:
+        """Half the episodes or more may stop by the clock, in states and with rewards like any."""
+        starts, steps = np.flatnonzero(self.order.begins), self.order.steps
+        lengths, cut = np.diff(starts, append=len(stops)), np.zeros_like(stops)
+        cut[(starts + lengths - 1)[lengths == lengths.max()]] = True
+        if steps is not None:
+            cut = max(cut, stops & (steps == steps.max()), key=np.count_nonzero)
+        if np.count_nonzero(cut) < max(LEAST_CUT, len(starts) / 2) or stops.all():
+            return np.zeros_like(stops)
+        usual = reward[~stops]
+        paid_off = abs(reward[cut].mean() - usual.mean()) > usual.std()
+        return cut & (np.isin(state[cut], state[~stops]).mean() > 0.5 and not paid_off)

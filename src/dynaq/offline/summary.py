@@ -10,9 +10,10 @@ import numpy as np
 
 from dynaq.core.arrays import Ints
 from dynaq.offline.findings import Findings
-from dynaq.offline.gain import CONFIDENCE
+from dynaq.offline.gain import CONFIDENCE, THIN, BlindSpots, Gain
 from dynaq.offline.improvement import LEAST_TRIES
 from dynaq.offline.log import Log
+from dynaq.offline.study import Study
 from dynaq.tables import label_text
 
 if TYPE_CHECKING:
@@ -88,8 +89,24 @@ def _notes(found: Findings) -> Iterable[str]:
         yield f"Not counted: {counted(study.cut_off, 'row')} whose next state is not in the log."
     if study.after_the_end:
         yield f"Not counted: {counted(study.after_the_end, 'row')} in states declared terminal."
+    if blind := found.gain.blind:
+        yield _open_ends(study, found.gain, blind)
     if np.isinf(found.gain.low):
         yield "Every way through the log earns the same, so it says nothing about what is better."
+
+
+def _open_ends(study: Study, gain: Gain, blind: BlindSpots) -> str:
+    log, layout = study.log, study.layout
+    action = label_text(log.actions.at(layout.pair_action[blind.pair]))
+    state = label_text(log.states.at(layout.pair_state[blind.pair]))
+    ends = [end for end, states in (("lower", blind.below), ("upper", blind.above)) if len(states)]
+    return (
+        f"Action {action} in state {state} has paid {figure(blind.reward)}, which is like no other "
+        "reward. Another such, of any size, may lie in states that the advice affects and that "
+        f"have under {THIN} rows: {_named(log, np.union1d(blind.below, blind.above))}. So the "
+        f"interval has no {' or '.join(ends)} end until they have more. If you know that none lies "
+        f"there, it is {figure(gain.low)} to {figure(gain.high)}."
+    )
 
 
 def _named(log: Log, states: Ints) -> str:

@@ -48,7 +48,7 @@ def started_agent(found: Findings, settings: Any, problem: Any, seed: int) -> Ag
     states = _positions(log.states, world.states, "state", np.r_[log.state, log.next_state])
     actions = _positions(log.actions, world.actions, "action", log.action)
     columns = states[log.state], actions[log.action], log.reward, states[log.next_state]
-    agent.replay(*columns, log.terminated, log.truncated)
+    agent.observe_many(*columns, log.terminated, log.truncated)
     return agent
 
 

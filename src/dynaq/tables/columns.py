@@ -1,7 +1,7 @@
 """A column as it comes from its source, before it is read as labels, numbers or flags."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dynaq.core.arrays import Bools, Ints, frozen
+from dynaq.core.spread import spread
 
 SLICE_ROWS = 2**17
 
 
 class Coded(NamedTuple):
-    """Each row's position among the distinct `values`, which may be any Python objects."""
+    """Each row's position among the `values`, which may be any Python objects."""
 
     codes: Ints
     values: list[Any]
@@ -29,15 +30,20 @@ Column = Any  # An Arrow ChunkedArray, or Coded.
 
 
 class Raw(NamedTuple):
-    """The columns of a source that have roles, without its blank rows."""
+    """The columns of a source, without its blank rows."""
 
     name: str
     header: list[str]
-    positions: dict[str, list[int]]
-    columns: dict[int, Column]
+    positions: dict[str, list[int]]  # Of each role's columns.
+    column: Callable[[int], Column]
     place: Callable[[int], str]
     typed_by_hand: bool  # Whether its text may stand for numbers, and have stray spaces.
     separator: str = ""
+
+    @property
+    def size(self) -> int:
+        column = self.column(next(iter(self.positions.values()))[0])
+        return len(column.codes if isinstance(column, Coded) else column)
 
 
 class BadCell(Exception):
@@ -73,6 +79,17 @@ def _hashable(cell: Any) -> Any:
     return tuple(map(_hashable, cell)) if isinstance(cell, list | tuple) else cell
 
 
+def concatenated(columns: Sequence[Column]) -> Column:
+    if len(columns) == 1:
+        return columns[0]
+    if all(not isinstance(each, Coded) and each.type == columns[0].type for each in columns):
+        return pa.chunked_array([chunk for column in columns for chunk in column.chunks])
+    parts = list(map(coded, columns))
+    firsts = accumulate((len(part.values) for part in parts), initial=0)
+    codes = np.concatenate([part.codes + first for part, first in zip(parts, firsts, strict=False)])
+    return Coded(codes, [value for part in parts for value in part.values])
+
+
 def as_numpy(column: Any) -> NDArray[Any]:
     """A column of numbers or booleans with no nulls. Arrow's own method would import pandas."""
     if column.type == pa.bool_():
@@ -81,21 +98,26 @@ def as_numpy(column: Any) -> NDArray[Any]:
 
 
 def converted(column: Any, convert: Callable[[Any], NDArray[Any]], dtype: type) -> NDArray[Any]:
-    """`convert` of each slice of the column, on every core. Small slices stay in the cache."""
+    """`convert` of each slice of the column, on every core."""
     result: NDArray[Any] = np.empty(len(column), dtype)
 
-    def fill(first: int) -> None:
-        result[first : first + SLICE_ROWS] = convert(column[first : first + SLICE_ROWS])
+    def fill(rows: slice) -> None:
+        result[rows] = convert(column[rows])
 
-    in_parallel(fill, range(0, len(column), SLICE_ROWS))
+    by_slices(fill, len(column))
     return result
 
 
-def in_parallel(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    if len(items) < 2:
-        return list(map(function, items))
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(function, items))
+def by_slices(function: Callable[[slice], Any], rows: int) -> list[Any]:
+    """`function` of each slice of the rows, on every core. Small slices stay in the cache."""
+    slices = [slice(first, first + SLICE_ROWS) for first in range(0, rows, SLICE_ROWS)]
+    return in_parallel(function, slices, SLICE_ROWS)
+
+
+def in_parallel(function: Callable[[Any], Any], items: Sequence[Any], work: int) -> list[Any]:
+    """`function` of each item, which takes about `work` steps."""
+    shares = spread(lambda a, b: list(map(function, items[a:b])), len(items), work * len(items))
+    return [result for share in shares for result in share]
 
 
 def is_text(column: Column) -> bool:

@@ -4,13 +4,11 @@ Guessing the layout from the shape of the rows would take a short header and the
 a title, and drop them. The slower `csv` module reads only the top, and finds the line of a fault.
 """
 
-import codecs
 import csv
 import io
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -20,12 +18,12 @@ from pyarrow import csv as arrow_csv
 
 from dynaq.core.arrays import require_memory
 from dynaq.core.errors import InputError
-from dynaq.tables.columns import Raw, blank_rows, content_of, in_parallel, may_hold
+from dynaq.tables.columns import Raw, blank_rows, in_parallel, may_hold
 from dynaq.tables.formats import SEPARATORS
 from dynaq.tables.roles import MOST_TITLE_LINES, Wanted
-from dynaq.tables.sources import check_titles, header_row, no_rows, used, without_blank_rows
+from dynaq.tables.sources import check_titles, header_row, no_rows, without_blank_rows
 
-TOP_BYTES = 2**18  # The header and the first row are looked for within this much of a file.
+TOP = 2**18  # The header and the first row are looked for within this many characters.
 
 Record = tuple[int, list[str]]  # A row's first line, counted from 1, and its cells.
 
@@ -35,11 +33,8 @@ class DelimitedFile:
 
     def __init__(self, path: Path, wanted: Wanted) -> None:
         self.path, self.name = path, path.name
-        with self._opened() as stream:
-            lines = stream.read(TOP_BYTES).splitlines(keepends=True)
-        if b"\0" in b"".join(lines[:1]):
-            raise self._not_text()
-        text = [line.decode("utf-8-sig", "replace") for line in lines[: 10 * MOST_TITLE_LINES]]
+        with self._text() as file:
+            text = list(islice(io.StringIO(file.read(TOP), newline=""), 10 * MOST_TITLE_LINES))
         tops = {separator: _top(text, separator) for separator in SEPARATORS}
         headers = {
             separator: header_row([cells for _, cells in top[: MOST_TITLE_LINES + 1]], wanted)
@@ -61,7 +56,6 @@ class DelimitedFile:
         if not below:
             raise no_rows(self.name)
         self.first_line = below[0][0]
-        self.offset = sum(map(len, lines[: self.first_line - 1]))
 
         # The header or the rows may end with separators that the other lacks.
         self.named = max(at for at, name in enumerate(self.header) if name) + 1
@@ -77,12 +71,11 @@ class DelimitedFile:
             columns = self._columns(line_by_line=True)
         if columns is None or _span_lines(columns):
             self._rows_are_lines = False
+            with self._text() as file:
+                deque(file, 0)  # Arrow's callback for a ragged row cannot report bad bytes.
             try:
-                with self._opened() as stream:  # Arrow's callback cannot report bad bytes.
-                    stream.read(self.offset)
-                    deque(codecs.iterdecode(iter(partial(stream.read, 2**20), b""), "utf-8"), 0)
                 columns = self._columns(line_by_line=False)
-            except (pa.ArrowInvalid, UnicodeDecodeError) as error:
+            except pa.ArrowInvalid as error:
                 self._refuse(str(error))
             if _span_lines(columns):
                 self._check_rows()
@@ -90,29 +83,25 @@ class DelimitedFile:
             raise no_rows(self.name)
         if (spare := columns[len(self.header) :]) and not blank_rows(spare).all():
             self._refuse("a row has more cells than the header")
-        chosen = {position: columns[position] for position in used(self.positions)}
-        raw = Raw(self.name, self.header, self.positions, chosen, self._place, True, self.separator)
-        return without_blank_rows(raw, columns)
+        found = self.name, self.header, self.positions, columns.__getitem__, self._place
+        return without_blank_rows(Raw(*found, True, self.separator), len(columns))
 
     def _columns(self, *, line_by_line: bool) -> list[Any]:
         """Reading line by line uses every core, but only suits a file with a row on each line."""
         names = list(map(str, range(self.width)))
         # One of Arrow's threads that still holds a Python function at exit aborts the process.
-        reading = arrow_csv.ReadOptions(column_names=names, use_threads=line_by_line)
+        reading = arrow_csv.ReadOptions(
+            use_threads=line_by_line, skip_rows=self.first_line - 1, column_names=names
+        )
         parsing = arrow_csv.ParseOptions(
             delimiter=self.separator,
             newlines_in_values=not line_by_line,
             ignore_empty_lines=False,
             invalid_row_handler=None if line_by_line else self._on_ragged_row,
         )
-        as_text = arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-        )
+        as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         with self._opened() as stream:
-            stream.read(self.offset)
-            columns: list[Any] = arrow_csv.read_csv(stream, reading, parsing, as_text).columns
-        in_parallel(_check_utf8, columns)
-        return columns
+            return list(arrow_csv.read_csv(stream, reading, parsing, as_text).columns)
 
     def _on_ragged_row(self, row: Any) -> str:
         return "error" if row.text.replace(self.separator, "").replace('"', "").strip() else "skip"
@@ -130,8 +119,6 @@ class DelimitedFile:
     def _check_rows(self) -> None:
         for line, cells in self._records():
             text = "".join(cells)
-            if "\ufffd" in text:
-                raise self._not_text(line)
             runs_on = (c.count(self.separator) for c in cells if "\n" in c or "\r" in c)
             if ("\n" in text or "\r" in text) and max(runs_on) >= self.width - 1:
                 raise self._open_quote(line)
@@ -149,11 +136,8 @@ class DelimitedFile:
 
     def _records(self) -> Iterator[Record]:
         line = self.first_line
-        with self._opened() as stream:
-            stream.read(self.offset)
-            reader = csv.reader(
-                io.TextIOWrapper(stream, "utf-8", "replace", newline=""), delimiter=self.separator
-            )
+        with self._text() as file:
+            reader = csv.reader(islice(file, line - 1, None), delimiter=self.separator)
             try:
                 for cells in reader:
                     yield line, cells
@@ -164,25 +148,18 @@ class DelimitedFile:
     def _opened(self) -> Any:
         return pa.input_stream(str(self.path.absolute()))  # This unpacks .gz and the like.
 
+    def _text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self._opened(), "utf-8-sig", newline="")
+
     def _line(self, line: int) -> str:
         return f"{self.name}, line {line}"
 
     def _open_quote(self, line: int) -> InputError:
         return InputError(f"{self._line(line)} opens a quote that runs over the rows below it.")
 
-    def _not_text(self, line: int = 1) -> InputError:
-        return InputError(f"{self._line(line)} is not UTF-8 text. Save the file as CSV UTF-8.")
-
-
-def _check_utf8(column: Any) -> None:
-    """Arrow checks cell by cell, which is slow, and needless where every byte is ASCII."""
-    for chunk in column.chunks:
-        if content_of(chunk).max(initial=0) >= 128:
-            chunk.validate(full=True)
-
 
 def _span_lines(columns: list[Any]) -> bool:
-    return any(may_hold(column, b"\n", b"\r") for column in columns)
+    return any(in_parallel(lambda each: may_hold(each, b"\n", b"\r"), columns, len(columns[0])))
 
 
 def _top(lines: Iterable[str], separator: str) -> list[Record]:

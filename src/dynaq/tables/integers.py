@@ -1,18 +1,17 @@
 """Long columns of integers: reading them from text, and ranking them."""
 
+import math
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from dynaq.core.arrays import Ints, frozen
 from dynaq.core.kernels import kernel
-from dynaq.tables.columns import SLICE_ROWS, content_of, converted, in_parallel
+from dynaq.tables.columns import by_slices, content_of, converted
 
-SAMPLE = 200_000  # The rows that show whether a column has few distinct values or many.
 MOST_DIGITS = 19  # Of a 64-bit integer.
 _MINUS, _ZERO = b"-0"
 
@@ -56,25 +55,23 @@ def _parse(offsets: Ints, content: NDArray[np.uint8], largest: int, numbers: Int
 
 
 def ranked(*columns: NDArray[Any]) -> tuple[NDArray[Any], list[Ints]]:
-    """The distinct numbers in ascending order, and each column as positions among them."""
-    if columns[0].dtype.kind in "iu":
-        ends = in_parallel(lambda each: (int(each.min()), int(each.max())), columns)
-        low, high = min(low for low, _ in ends), max(high for _, high in ends)
-        if high - low <= min(4 * len(columns[0]), 2**30):
-            return _ranked_by_table(columns, low, high)
+    """The distinct numbers in ascending order, and each column as positions among them.
+
+    That is `np.unique` with its inverse, which takes several times as long on integers.
+    """
+    rows, low, span = len(columns[0]) * len(columns), 0, math.inf
+    if columns[0].dtype.kind == "i":
+        ends = by_slices(lambda at: [(c[at].min(), c[at].max()) for c in columns], len(columns[0]))
+        low = int(np.min(ends))
+        span = int(np.max(ends)) - low + 1
+    if span <= min(4 * rows, 2**30):
+        return _ranked_by_table(columns, low, int(span))
     values = np.concatenate(columns) if len(columns) > 1 else columns[0]
-    parts = np.array_split(values, min(pa.cpu_count(), 4) if len(values) > SLICE_ROWS else 1)
-    found = in_parallel(_sorted if _mostly_distinct(values) else _hashed, parts)
-    merged = np.sort(np.concatenate([some for some, _ in found]), kind="stable")
-    distinct = merged[np.append(True, merged[1:] != merged[:-1])]
-    positions = np.empty(len(values), np.int32)
-
-    def renumber(job: Any) -> None:
-        (some, codes), out = job
-        distinct.searchsorted(some).astype(np.int32).take(codes, out=out, mode="clip")
-
-    in_parallel(renumber, list(zip(found, np.array_split(positions, len(parts)), strict=True)))
-    return distinct, np.split(positions, len(columns))
+    if span * 2 ** rows.bit_length() < 2**63:
+        distinct, positions = _ranked_by_sorting(values, low)
+    else:
+        distinct, positions = np.unique(values, return_inverse=True)
+    return distinct, np.split(positions.astype(np.int32, copy=False), len(columns))
 
 
 def sorting_order(keys: list[NDArray[Any]]) -> Ints:
@@ -89,56 +86,37 @@ def sorting_order(keys: list[NDArray[Any]]) -> Ints:
     return order
 
 
-def _ranked_by_table(columns: tuple[Ints, ...], low: int, high: int) -> tuple[Ints, list[Ints]]:
-    present = np.zeros(high - low + 1, bool)
+def _ranked_by_table(columns: tuple[Ints, ...], low: int, span: int) -> tuple[Ints, list[Ints]]:
+    present = np.zeros(span, bool)
 
     def offsets(numbers: Ints) -> Ints:
         return np.subtract(numbers, low, dtype=np.int64)
 
-    def mark(numbers: Ints) -> None:
-        if len(present) > len(numbers) or not present.all():
-            present[offsets(numbers)] = True
+    def mark(rows: slice) -> None:
+        for column in columns:
+            if span > rows.stop - rows.start or not present.all():
+                present[offsets(column[rows])] = True
 
-    starts = range(0, len(columns[0]), SLICE_ROWS)
-    in_parallel(mark, [each[first : first + SLICE_ROWS] for each in columns for first in starts])
+    by_slices(mark, len(columns[0]))
     distinct = np.flatnonzero(present)
-    if len(distinct) == len(present):
-        return distinct + low, [
-            converted(each, offsets, np.int32) if low else each.astype(np.int32, copy=False)
-            for each in columns
-        ]
-    rank = np.empty(len(present), np.int32)
+    if len(distinct) == span and low == 0:
+        return distinct, [column.astype(np.int32, copy=False) for column in columns]
+    rank = np.empty(span, np.int32)
     rank[distinct] = np.arange(len(distinct))
     codes = [converted(each, lambda part: rank.take(offsets(part)), np.int32) for each in columns]
     return distinct + low, codes
 
 
-def _mostly_distinct(values: NDArray[Any]) -> bool:
-    """Whether a hash table would outgrow the cache, and the values leave room for their rows."""
-    if values.dtype.kind != "i" or len(_hashed(values[:SAMPLE])[0]) <= SAMPLE // 2:
-        return False
-    return max(int(values.max()), -int(values.min())) << len(values).bit_length() < 2**63
-
-
-def _hashed(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
-    column = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-    encoded = column.dictionary_encode()
-    distinct: Any = np.from_dlpack(encoded.dictionary)
-    found: Any = np.from_dlpack(encoded.indices)
-    order, rank = distinct.argsort(), np.empty(len(distinct), np.int32)
-    rank[order] = np.arange(len(order))
-    return distinct[order], rank.take(found)
-
-
-def _sorted(values: Ints) -> tuple[Ints, Ints]:
+def _ranked_by_sorting(values: Ints, low: int) -> tuple[Ints, Ints]:
     """Each value carries its row in its low bits, which spares a slow indirect sort."""
     bits = len(values).bit_length()
-    packed = np.left_shift(values, bits, dtype=np.int64)
-    packed |= np.arange(len(values))
+    packed = np.subtract(values, low, dtype=np.int64)
+    packed <<= bits
+    packed |= np.arange(len(values), dtype=np.int32)
     packed.sort()
     rows, positions = packed & (2**bits - 1), np.empty(len(values), np.int32)
     packed >>= bits
     new = np.append(True, packed[1:] != packed[:-1])
-    positions[rows] = new.cumsum(dtype=np.int32) - 1
-    return packed[new], positions
+    ranks = new.cumsum(dtype=np.int32) - 1
+    by_slices(lambda at: positions.put(rows[at], ranks[at]), len(values))
+    return packed[new] + low, positions

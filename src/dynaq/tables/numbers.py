@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -25,6 +26,7 @@ from dynaq.tables.columns import (
     is_text,
     may_hold,
 )
+from dynaq.tables.integers import ranked
 
 FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True),
@@ -35,6 +37,7 @@ MISSING = "is missing"
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # A thousand times apart, by who typed it.
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'\s])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?")
+_LOCAL_TIME = re.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?:,? +(.+))?")
 #: Where a mark, written here as M, cannot be separating thousands.
 _SURELY_DECIMAL = r"^\D*0?M\d|M(\d{1,2}|\d{4,})([^\d,.]|$)|\d{4}M|\d[^M\d]\d{3}M"
 
@@ -135,7 +138,10 @@ def _flag(value: Any) -> bool:
 
 
 def read_moments(column: Column, mark: str | None) -> Floats:
-    """Numbers as they are, and times as seconds since 1970. One with no zone counts as UTC."""
+    """Numbers as they are, and times as seconds since 1970. One with no zone counts as UTC.
+
+    Dates such as 01/02/2024 are read if only one way fits them all, or both give the same order.
+    """
     if (numbers := _cast(column, mark)) is not None and np.isfinite(numbers).all():
         return numbers
     if not isinstance(column, Coded) and not column.null_count:
@@ -143,17 +149,41 @@ def read_moments(column: Column, mark: str | None) -> Floats:
             with suppress(pa.ArrowException):
                 return as_numpy(column.cast(pa.timestamp("us", zone)).cast(pa.int64())) / 1e6
 
-    def moment(value: Any) -> float:
-        with suppress(ValueError):
-            if not isinstance(value, date):
-                return _number(value, mark)
+    cells = coded(column)
+    if not any(_LOCAL_TIME.fullmatch(str(value).strip()) for value in cells.values):
+        return _each(cells, partial(_moment, mark, True), None, float)
+    readings, faults = [], []
+    for day_first in (True, False):
         try:
-            time = datetime.fromisoformat(str(value).strip())
-        except ValueError:
-            raise ValueError("is not a number, or a time such as 2024-01-31 09:30") from None
-        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+            readings.append(_each(cells, partial(_moment, mark, day_first), None, float))
+        except BadCell as fault:
+            faults.append(fault)
+    if not readings:
+        raise max(faults, key=lambda fault: fault.row)
+    if (ranked(readings[0])[1][0] != ranked(readings[-1])[1][0]).any():
+        complaint = "may have the day or the month first. Write dates as 2024-01-31"
+        raise BadCell(readings[0] != readings[-1], complaint)
+    moments: Floats = readings[0]
+    return moments
 
-    return _each(coded(column), moment, None, float)
+
+def _moment(mark: str | None, day_first: bool, value: Any) -> float:
+    text = str(value).strip()
+    try:
+        if local := _LOCAL_TIME.fullmatch(text):
+            day, month = local.group(1, 2) if day_first else local.group(2, 1)
+            clock = local[4] or "0:00"
+            year = "%Y" if len(local[3]) == 4 else "%y"
+            hours = "%I:%M{} %p" if clock[-1].isalpha() else "%H:%M{}"
+            form = f"%d %m {year} {hours.format(':%S' * (clock.count(':') - 1))}"
+            time = datetime.strptime(f"{day} {month} {local[3]} {clock}", form)
+        else:
+            with suppress(ValueError):
+                return _number(value, mark)
+            time = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError("is not a number, or a time such as 2024-01-31 09:30") from None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def _each(cells: Coded, read: Callable[[Any], Any], blank: Any, dtype: type) -> Any:

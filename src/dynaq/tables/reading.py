@@ -1,21 +1,23 @@
 """`read_table`: the one reader of model files and logs."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from bisect import bisect
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.core.errors import InputError
-from dynaq.tables import labels, numbers, sources
-from dynaq.tables.columns import BadCell, Coded, Column, Raw
+from dynaq.tables import codes, numbers, sources
+from dynaq.tables.columns import BadCell, Column, Raw, concatenated
 from dynaq.tables.delimited import DelimitedFile
 from dynaq.tables.formats import PARQUET, WORKBOOKS, is_frame
-from dynaq.tables.roles import Role, Wanted
+from dynaq.tables.roles import Role, Wanted, suggests
 
 
 def read_table(
@@ -57,9 +59,13 @@ def read_table(
             raw = sources.read_parquet(path, wanted)
         else:
             raw = DelimitedFile(path, wanted).read()
+        for position in (at for several in raw.positions.values() for at in several):
+            raw.column(position)  # A column that is fetched on first use may be damaged.
+    except UnicodeDecodeError as error:
+        raise InputError(f"{source} is not UTF-8 text. Save the file as CSV UTF-8.") from error
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {source if suffix else 'the frame'}: {error}") from error
-    return Table(raw, wanted, decimal)
+    return Table([raw], wanted, decimal)
 
 
 class Table:
@@ -69,31 +75,57 @@ class Table:
     ----------
     name
         The file's name.
-    header
-        Every column name of the source.
     columns
         The names of the columns of each role that was found.
+    absent
+        The roles that the user said have no column.
+    sizes
+        The rows of each source, of which a `stacked` table has several.
     """
 
-    def __init__(self, raw: Raw, wanted: Wanted, decimal: str | None) -> None:
-        self.name, self.header = raw.name, raw.header
+    def __init__(self, raws: list[Raw], wanted: Wanted, decimal: str | None) -> None:
+        self._raws, self._wanted, self._decimal = raws, wanted, decimal
+        self.name, self.absent = " + ".join(dict.fromkeys(raw.name for raw in raws)), wanted.absent
+        self.sizes = [raw.size for raw in raws]
         self.columns = {
-            role: tuple(raw.header[position] for position in positions)
-            for role, positions in raw.positions.items()
+            role: tuple(raws[0].header[position] for position in positions)
+            for role, positions in raws[0].positions.items()
         }
-        self._raw, self._decimal = raw, decimal
-        self._numeric = [role for role in self.columns if wanted.roles[role].numeric]
+
+    @staticmethod
+    def stacked(tables: Sequence["Table"]) -> "Table":
+        """The rows of tables that have the same roles, one after another."""
+        raws = [raw for table in tables for raw in table._raws]
+        return Table(raws, tables[0]._wanted, tables[0]._decimal)
+
+    def also(self, role: str, name: str) -> "Table":
+        """The table with one more role, played by the column `name`."""
+        raws = [
+            raw._replace(positions=raw.positions | {role: [raw.header.index(name)]})
+            for raw in self._raws
+        ]
+        return Table(raws, self._wanted, self._decimal)
 
     def __len__(self) -> int:
-        column = next(iter(self._raw.columns.values()))
-        return len(column.codes if isinstance(column, Coded) else column)
+        return sum(self.sizes)
 
     def __contains__(self, role: str) -> bool:
         return role in self.columns
 
+    def unread(self, pattern: str = ".*") -> list[str]:
+        """The columns with no role, whose names suggest `pattern`."""
+        names = (
+            name
+            for raw in self._raws
+            for position, name in enumerate(raw.header)
+            if not any(position in several for several in raw.positions.values())
+        )
+        return [name for name in dict.fromkeys(names) if name and suggests(name, pattern)]
+
     def place(self, row: int) -> str:
         """Where a user finds `row`: its line in a file, or its row counted from 1."""
-        return self._raw.place(int(row))
+        source = bisect(list(accumulate(self.sizes)), row)
+        return self._raws[source].place(int(row) - sum(self.sizes[:source]))
 
     def error(self, row: int, message: str) -> InputError:
         return InputError(f"{self.place(row)}: {message}")
@@ -109,42 +141,55 @@ class Table:
         if len({len(self.columns[role]) for role in roles}) > 1:
             listed = " and ".join(f"{role} ({', '.join(self.columns[role])})" for role in roles)
             raise InputError(f"{self.name}: {listed} must have the same number of columns.")
+        typed_by_hand = any(raw.typed_by_hand for raw in self._raws)
         parts = [
-            labels.shared_codes(columns, self._raw.typed_by_hand)
+            codes.shared_codes(columns, typed_by_hand)
             for columns in zip(*map(self._columns, roles), strict=True)
         ]
         for index, role in enumerate(roles):
-            blanks = [codes[index] == labels.BLANK for _, codes in parts]
+            if all(positions[index].min() != codes.BLANK for _, positions in parts):
+                continue
+            blanks = [positions[index] == codes.BLANK for _, positions in parts]
             allowed = np.all(blanks, axis=0) if role in may_be_blank else False
             for name, blank in zip(self.columns[role], blanks, strict=True):
-                if blank.any() and (missing := blank > allowed).any():
+                if (missing := blank > allowed).any():
                     raise self.error(int(missing.argmax()), f"the {name} {numbers.MISSING}.")
-        return parts[0] if len(parts) == 1 else labels.combined(parts)
+        return parts[0] if len(parts) == 1 else codes.combined(parts)
 
     def numbers(self, role: str, blank: float | None = None) -> Floats:
         """Finite numbers. Blanks are refused unless they are given a value."""
-        with self._reading(role) as column:
-            return numbers.read_numbers(column, self._mark(role), blank)
+        return self._read(
+            role, lambda cells, raw: numbers.read_numbers(cells, self._mark(raw, role), blank)
+        )
 
     def flags(self, role: str) -> Bools:
-        with self._reading(role) as column:
-            return numbers.read_flags(column)
+        return self._read(role, lambda cells, _: numbers.read_flags(cells))
 
     def moments(self, role: str) -> Floats:
-        """Numbers to sort by, from numbers or from ISO dates and times."""
-        with self._reading(role) as column:
-            return numbers.read_moments(column, self._mark(role))
-
-    def _columns(self, role: str) -> list[Column]:
-        return [self._raw.columns[position] for position in self._raw.positions[role]]
-
-    def _mark(self, role: str) -> str | None:
-        columns = (self._columns(each)[0] for each in {role, *self._numeric})
-        return self._decimal or numbers.decimal_mark(columns, self._raw.separator)
-
-    @contextmanager
-    def _reading(self, role: str) -> Iterator[Column]:
+        """Numbers to sort by, from numbers or from dates and times."""
+        (cells,) = self._columns(role)  # All the sources together show which way dates are written.
         try:
-            yield self._columns(role)[0]
+            return numbers.read_moments(cells, self._mark(self._raws[0], role))
         except BadCell as bad:
             raise self.error(bad.row, f"the {self.columns[role][0]} {bad.complaint}.") from None
+
+    def _columns(self, role: str) -> list[Column]:
+        of_sources = (map(raw.column, raw.positions[role]) for raw in self._raws)
+        return list(map(concatenated, zip(*of_sources, strict=True)))
+
+    def _mark(self, raw: Raw, role: str) -> str | None:
+        numeric = (each for each in raw.positions if self._wanted.roles[each].numeric)
+        columns = (raw.column(raw.positions[each][0]) for each in {role, *numeric})
+        return self._decimal or numbers.decimal_mark(columns, raw.separator)
+
+    def _read(self, role: str, read: Callable[[Column, Raw], NDArray[Any]]) -> NDArray[Any]:
+        """Each source is read by itself, since it has its own decimal mark."""
+        parts = []
+        for raw in self._raws:
+            (position,) = raw.positions[role]
+            try:
+                parts.append(read(raw.column(position), raw))
+            except BadCell as bad:
+                complaint = f"the {raw.header[position]} {bad.complaint}."
+                raise InputError(f"{raw.place(bad.row)}: {complaint}") from None
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)

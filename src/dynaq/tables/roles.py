@@ -20,6 +20,7 @@ class Role(NamedTuple):
     several: bool = False  # Whether several columns may form one label.
     numeric: bool = False  # Whether its values show which decimal mark the file uses.
     follows: str = ""  # A role whose columns, with "next" added, are also this one's.
+    hint: str = ""  # For a user whose table lacks it.
 
 
 def _role(name: str, spellings: str, **options: Any) -> Role:
@@ -49,20 +50,47 @@ TERMINATED = _role(
     "done dones is_done terminal terminals is_terminal is_terminated terminates termination",
     required=False,
 )
+TRUNCATED = _role("truncated", "truncation trunc timeout timeouts", required=False)
+EPISODE = _role(
+    "episode",
+    "episode_id episode_index episode_number ep eps_id trajectory trajectory_id traj",
+    required=False,
+    several=True,
+)
+STEP = _role("step", "t time_step step_id step_index step_number timestamp", required=False)
+
+
+def naming(role: str, otherwise: str) -> str:
+    """How to name an optional role's column, or say that it has none."""
+    return (
+        f"with --column {role}=NAME, or give --column {role}= if {otherwise} "
+        f"(columns={{{role!r}: NAME or ''}} in Python)"
+    )
+
+
+def suggests(name: str, pattern: str) -> bool:
+    """Whether the words of a column's name, in lower case and between spaces, match `pattern`."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    return bool(re.fullmatch(pattern, " ".join(words).lower()))
 
 
 class Wanted:
-    """The roles that a reader looks for, and the columns that the user named for them."""
+    """The roles that a reader looks for, and the columns that the user named for them.
+
+    An optional role that is named "" is `absent`, and is not looked for.
+    """
 
     def __init__(self, roles: Iterable[Role], columns: Mapping[str, Any] | None) -> None:
         self.roles = {role.name: role for role in roles}
         if not isinstance(columns, Mapping | None):
             raise InputError(f"columns must map roles to column names, not be {columns!r}.")
-        self.named = {}
+        self.named, self.absent = {}, set()
         for role, names in (columns or {}).items():
             if (name := str(role).replace("-", "_")) not in self.roles:
                 raise unknown("column role", role, self.roles)
-            if names is not None:
+            if isinstance(names, str) and not names and not self.roles[name].required:
+                self.absent.add(self.roles.pop(name).name)
+            elif names is not None:
                 self.named[name] = names
 
     def score(self, header: Sequence[str]) -> float:
@@ -77,21 +105,22 @@ class Wanted:
         listed = ", ".join(repr(name[:40]) for name in header[:30])
         if len(header) == 1:
             listed += " alone, since only commas, semicolons, tabs and bars separate columns"
-        for name, role in self.roles.items():
-            remedy = f"with --column {name}=NAME, or columns={{{name!r}: NAME}} in Python"
-            if name in self.named:
-                for given, matches in zip(self._given(name, header), found[name], strict=True):
-                    if not matches:
-                        raise InputError(
-                            f"{source} has no column {given!r}.{nearest(given, header)} "
-                            f"Its columns are {listed}."
-                        )
-            elif not all(found[name]):
-                if role.required:
+        for name in self.named:
+            for given, matches in zip(self._given(name, header), found[name], strict=True):
+                if not matches:
                     raise InputError(
-                        f"{source} has no {name} column. Its columns are {listed}. Add a header "
-                        f"that names one, or choose one {remedy}."
+                        f"{source} has no column {given!r}.{nearest(given, header)} "
+                        f"Its columns are {listed}."
                     )
+        lacking = [role for name, role in self.roles.items() if not all(found[name])]
+        if missing := [role.name for role in lacking if role.required]:
+            hints = "".join(f" {role.hint}" for role in lacking if role.hint)
+            raise InputError(
+                f"{source} has no {' or '.join(missing)} column. Its columns are {listed}. "
+                f"Rename them, or choose {_choosing(missing)}.{hints}"
+            )
+        for name, role in self.roles.items():
+            if role in lacking:
                 continue
             if not found[name] or (len(found[name]) > 1 and not role.several):
                 raise InputError(f"Name one column as the {name}, not {self.named[name]!r}.")
@@ -100,7 +129,7 @@ class Wanted:
                     rivals = " and ".join(repr(header[match]) for match in matches)
                     raise InputError(
                         f"{source} has more than one {name} column: {rivals}. Rename one, or "
-                        f"choose {remedy}."
+                        f"choose {_choosing([name])}."
                     )
             positions[name] = [match for (match,) in found[name]]
         return positions
@@ -137,6 +166,11 @@ class Wanted:
                 if role.several and not all(found[name]):
                     found[name] = _numbered(keys, _key(name)) or found[name]
         return found
+
+
+def _choosing(roles: Sequence[str]) -> str:
+    options = " ".join(f"--column {role}=NAME" for role in roles)
+    return f"with {options}, or columns={{{roles[0]!r}: NAME}} in Python"
 
 
 def _numbered(keys: Sequence[str], stem: str) -> list[list[int]]:

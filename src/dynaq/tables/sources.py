@@ -1,6 +1,7 @@
 """Frames, Parquet files and workbooks as raw columns, and what every source shares."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,26 +17,22 @@ from dynaq.tables.roles import MOST_TITLE_LINES, Wanted
 FRAME = "The frame"
 
 
-def without_blank_rows(raw: Raw, every_column: Iterable[Column]) -> Raw:
-    """`raw` without the rows that hold nothing in any column of the source."""
-    keep = ~blank_rows(every_column)
-    if not keep.any():
+def without_blank_rows(raw: Raw, width: int) -> Raw:
+    """`raw` without the rows that hold nothing in any of its `width` columns."""
+    used = [position for several in raw.positions.values() for position in several]
+    blank = blank_rows(map(raw.column, dict.fromkeys([*used, *range(width)])))
+    if blank.all():
         raise no_rows(raw.name)
-    if keep.all():
+    if not blank.any():
         return raw
-    place = raw.place
     return raw._replace(
-        columns={position: selected(column, keep) for position, column in raw.columns.items()},
-        place=lambda row: place(int(np.flatnonzero(keep)[row])),
+        column=cache(lambda position: selected(raw.column(position), ~blank)),
+        place=lambda row: raw.place(int(np.flatnonzero(~blank)[row])),
     )
 
 
 def no_rows(name: str) -> InputError:
     return InputError(f"{name} has a header but no rows.")
-
-
-def used(positions: dict[str, list[int]]) -> list[int]:
-    return sorted({position for several in positions.values() for position in several})
 
 
 def header_row(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[float, int]:
@@ -87,11 +84,10 @@ def _series(series: Any) -> Column:
 def read_parquet(path: Path, wanted: Wanted) -> Raw:
     from pyarrow.parquet import ParquetFile
 
-    with pa.OSFile(str(path)) as opened:
-        file = ParquetFile(opened)
-        header, rows = file.schema_arrow.names, file.metadata.num_rows
-        require_memory(rows * 16 * len(wanted.roles), path.name, "Use fewer rows.")
-        return _typed(path.name, header, rows, lambda at: file.read([header[at]])[0], wanted)
+    file = ParquetFile(pa.OSFile(str(path)))
+    header, rows = file.schema_arrow.names, file.metadata.num_rows
+    require_memory(rows * 16 * len(wanted.roles), path.name, "Use fewer rows.")
+    return _typed(path.name, header, rows, lambda at: file.read([header[at]])[0], wanted)
 
 
 def _typed(
@@ -100,10 +96,9 @@ def _typed(
     positions = wanted.find(header, name)
     if not rows:
         raise no_rows(name)
-    columns = {position: _plain(fetch(position)) for position in used(positions)}
-    raw = Raw(name, header, positions, columns, lambda row: f"{name}, row {row + 1:,}", False)
-    others = (_plain(fetch(at)) for at in range(len(header)) if at not in columns)
-    return without_blank_rows(raw, (c for group in (columns.values(), others) for c in group))
+    column = cache(lambda position: _plain(fetch(position)))
+    raw = Raw(name, header, positions, column, lambda row: f"{name}, row {row + 1:,}", False)
+    return without_blank_rows(raw, len(header))
 
 
 def _plain(column: Column) -> Column:
@@ -162,5 +157,5 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Raw:
     kept = [at for at in range(top + 1, len(rows)) if not all(map(is_blank, rows[at]))]
     if not kept:
         raise no_rows(path.name)
-    columns = {at: coded_objects(rows[row][at] for row in kept) for at in used(positions)}
-    return Raw(path.name, header, positions, columns, lambda row: place(kept[row]), True)
+    column = cache(lambda position: coded_objects(rows[row][position] for row in kept))
+    return Raw(path.name, header, positions, column, lambda row: place(kept[row]), True)

@@ -40,7 +40,7 @@ def shared_codes(columns: Sequence[Column], typed_by_hand: bool) -> Labelled:
         distinct, codes = ranked(*integers)
         return distinct.tolist(), codes
 
-    cells = in_parallel(coded, columns)
+    cells = in_parallel(coded, columns, len(columns[0]))
     values = [list(map(_whole_as_int, each.values)) for each in cells]
     if typed_by_hand:
         values = _tidied(values)

@@ -1,0 +1,126 @@
+"""Putting a log's rows in order, episode by episode."""
+
+from typing import Any
+
+import numpy as np
+
+from dynaq.core.arrays import Bools, Floats, Ints
+from dynaq.tables import Table
+from dynaq.tables.integers import sorting_order
+from dynaq.tables.roles import naming
+
+MOSTLY = 0.8
+#: Files overlap if they have this many rows at the same episode and step, and all of those agree.
+LEAST_OVERLAP = 20
+
+
+class Ordering:
+    """`rows` puts a column of the table in order. The marks are of rows in that order.
+
+    Attributes
+    ----------
+    begins
+        Which rows begin an episode.
+    gaps
+        Which rows come before a skipped step.
+    seams
+        Which rows go on with an episode from another file, if any do.
+    steps
+        Each row's step, if there is such a column.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.notes: list[str] = []
+        self.rows: Ints | slice = slice(None)
+        self.begins, self.gaps, self.seams = np.zeros((3, len(table)), bool)
+        self.begins[0] = True
+        self.steps = steps = table.moments("step") if "step" in table else None
+        episodes = table.labels("episode")[1][0] if "episode" in table else None
+        if episodes is None and steps is not None and _repeats(steps):
+            self._restart(steps)
+            return
+        if episodes is not None and len(table.sizes) > 1:
+            episodes = self._across_files(episodes, steps)
+        if (keys := [key for key in (steps, episodes) if key is not None]) and not _in_order(keys):
+            self.rows = sorting_order(keys)
+        if episodes is not None:
+            self.begins[1:] = _differs(episodes[self.rows])
+        if len(table.sizes) > 1:
+            self.seams[1:] = _differs(self._files()[self.rows])
+        if steps is not None:
+            self.steps = steps[self.rows]
+            self._find_gaps(self.steps)
+
+    def refuse(self, faulty: Bools, why: str) -> None:
+        """Refuse the first line of the table that is marked, if any is."""
+        if faulty.any():
+            raise self.table.error(int(np.arange(len(faulty))[self.rows][faulty].min()), why)
+
+    def _restart(self, steps: Floats) -> None:
+        """With no episode column, steps that repeat must be starting again in each episode."""
+        again = np.append(False, steps[1:] <= steps[:-1])
+        if np.mean(steps[again] == steps.min()) >= MOSTLY:
+            self.begins |= again
+        elif "next_state" not in self.table:
+            self.refuse(
+                again,
+                "the step neither rises nor starts again, so what this row follows is unknown. "
+                f"Name an episode column, or a step {naming('step', 'the rows are in order')}.",
+            )
+
+    def _find_gaps(self, steps: Floats) -> None:
+        strides = np.where(self.begins[1:], np.nan, np.diff(steps))
+        self.refuse(
+            np.append(False, strides == 0),
+            "its episode has another row with the same step, so their order is unknown.",
+        )
+        if np.count_nonzero(strides == 1) >= MOSTLY * np.count_nonzero(strides > 0):
+            self.gaps[:-1] = strides > 1  # The steps are counted, so a longer stride skips some.
+
+    def _files(self) -> Ints:
+        return np.arange(len(self.table.sizes)).repeat(self.table.sizes)
+
+    def _across_files(self, episodes: Ints, steps: Floats | None) -> Ints:
+        """An id in several files is one episode, if its steps fit together."""
+        table, files = self.table, self._files()
+        order = sorting_order([episodes] if steps is None else [steps, episodes])
+        shared = ~_differs(episodes[order]) & _differs(files[order])
+        if not shared.any():
+            return episodes
+        if steps is not None:
+            clashes = np.flatnonzero(shared & ~_differs(steps[order]))
+            if not len(clashes):
+                self.notes.append("An episode id that is in several files is one episode.")
+                return episodes
+            first, second = order[clashes], order[clashes + 1]
+            if len(clashes) >= LEAST_OVERLAP and _agree(table, first, second):
+                raise table.error(
+                    second[0],
+                    f"this row repeats {table.place(first[0])}, and {len(clashes) - 1:,} more rows "
+                    "are in two files. Remove them from one, or the held-out rows are not unseen.",
+                )
+        why = "no step column joins them" if steps is None else "their steps clash"
+        self.notes.append(f"An episode id that is in several files is several episodes: {why}.")
+        return files * (int(episodes.max()) + 1) + episodes
+
+
+def _agree(table: Table, first: Ints, second: Ints) -> bool:
+    columns = [table.labels(role, may_be_blank=[role])[1][0] for role in ("state", "action")]
+    return all((c[first] == c[second]).all() for c in (*columns, table.numbers("reward", blank=0)))
+
+
+def _differs(column: Any) -> Any:
+    return column[1:] != column[:-1]
+
+
+def _repeats(steps: Floats) -> bool:
+    return bool((steps[1:] <= steps[:-1]).any() and len(np.unique(steps)) < len(steps))
+
+
+def _in_order(keys: list[Any]) -> bool:
+    """Whether sorting by `keys` would move nothing."""
+    rises: Any = np.True_
+    for key in keys:
+        rises = (key[1:] > key[:-1]) | ((key[1:] == key[:-1]) & rises)
+    return bool(rises.all())
