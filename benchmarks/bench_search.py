@@ -83,8 +83,6 @@ def play(board, player, cell):
 
 
 class PlainTicTacToe:
-    deterministic = True  # As `mcts` assumes of every game.
-
     def actions(self, state):
         return free_cells(state[0])
 
@@ -136,8 +134,8 @@ def match(simulations, games=200):
             if is_theirs:
                 move = bot.step(state)
             else:  # Afresh at each move, as theirs is.
-                position = str(state)
-                move = dq.search(game, settings, position, 64 * number + state.move_number()).action
+                position, seed = str(state), 64 * number + state.move_number()
+                move = dq.search(game, settings, position, seed=seed).action
             seconds[is_theirs].append(time.process_time() - began)
             state.apply_action(move)
         score += (1 + state.returns()[ours]) / 2

@@ -1,8 +1,10 @@
 """The searchers against exact answers."""
 
+import json
 from typing import NamedTuple
 
 import numpy as np
+import pandas
 import pytest
 from helpers import dense, optimal_q, random_mdp
 from simulators import Gamble, Nim, PlainGamble
@@ -12,7 +14,7 @@ import dynaq as dq
 
 def regret(mdp, settings, seed=0):
     q = optimal_q(mdp, 200)[mdp.states.index(0)]
-    return q.max() - q[mdp.actions.index(dq.search(mdp, settings, 0, seed).action)]
+    return q.max() - q[mdp.actions.index(dq.search(mdp, settings, 0, seed=seed).action)]
 
 
 def shape(node):
@@ -67,7 +69,7 @@ def test_rollout_values_match_evaluate_within_their_errors(given):
         exact = (R + mdp.gamma * P @ dq.evaluate(mdp, policy).values)[mdp.states.index(0)]
         follow = {"uniform": None, "mapping": policy, "function": policy.get}[given]
         budget = 300 if given == "function" else 30_000
-        choice = dq.search(mdp, dq.Rollout(simulations=budget, rollout_policy=follow), 0, seed)
+        choice = dq.search(mdp, dq.Rollout(simulations=budget, rollout_policy=follow), 0, seed=seed)
         scores += [
             (choice.values[a] - exact[mdp.actions.index(a)]) / choice.errors[a] for a in range(3)
         ]
@@ -254,11 +256,63 @@ def test_cross_entropy_finds_a_plan_that_random_sequences_miss():
     assert (choice.action, choice.main_line) == (2, code)
 
 
+def test_cross_entropy_does_not_take_a_gamble_for_its_lucky_returns():
+    rows = [("A", "safe", "T", 1, 1), ("A", "bet", "T", 0.2, 8), ("A", "bet", "T", 0.8, -2)]
+    mdp = dq.MDP.from_outcomes(rows, gamma=1, terminal=["T"])
+    assert dq.search(mdp, dq.CrossEntropy(simulations=3000), "A").action == "safe"
+    settings = dq.CrossEntropy(simulations=5000)
+    assert np.mean([regret(random_mdp(seed), settings) for seed in range(30)]) < 0.02
+
+
+@pytest.mark.parametrize("searcher", [dq.MCTS, dq.Rollout, dq.CrossEntropy])
+def test_a_tie_favours_no_action(searcher):
+    mdp = random_mdp(0, scale=0)
+    settings = searcher(simulations=30, horizon=2)
+    assert {dq.search(mdp, settings, 0, seed=seed).action for seed in range(20)} == {0, 1, 2}
+
+
+def test_a_leaf_value_alone_replaces_the_rollout():
+    maze = dq.load("dyna-maze")
+    solution = dq.solve(maze)
+    choice = dq.search(maze, dq.Rollout(simulations=4, leaf_value=solution.values))
+    exact = solution.q[maze.states.index(choice.state)]
+    assert list(choice.values.values()) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("most_chained", [0, 100_000])
+def test_a_rollout_policy_takes_every_form(most_chained, monkeypatch):
+    monkeypatch.setattr("dynaq.lookahead.subjects.tables.MOST_CHAINED_OUTCOMES", most_chained)
+    maze = dq.load("dyna-maze")
+    solution = dq.solve(maze)
+    frame = pandas.DataFrame(solution.policy.items(), columns=["state", "action"])
+    for policy in ("optimal", solution.policy, frame):
+        choice = dq.search(maze, dq.Rollout(simulations=4, rollout_policy=policy))
+        assert choice.value == pytest.approx(solution.start_value)
+
+
+def test_a_choice_is_not_changed_by_searching_on():
+    settings = dq.MCTS(simulations=30)
+    live = dq.Search(random_mdp(5), settings, 0)
+    early, _ = live.run(), live.run(5000)
+    assert early.main_line == dq.search(random_mdp(5), settings, 0).main_line
+
+
+def test_a_choice_as_a_frame_a_document_and_files(tmp_path):
+    maze = dq.load("dyna-maze")
+    choice = dq.search(maze, dq.Rollout(simulations=8, leaf_value=np.zeros(47)), (1, 8))
+    frame = choice.to_frame()
+    assert frame.iloc[0].to_dict() == {"action": "up", "visits": 2, "value": 1, "error": 0}
+    assert json.loads(json.dumps(choice.to_dict()))["actions"] == frame.to_dict("records")
+    table, picture = choice.write(tmp_path / "new")
+    assert pandas.read_csv(table).equals(frame)
+    assert picture.read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda: dq.MCTS(simulations=0), "simulations must be at least 1"),
-        (lambda: dq.MCTS(rollout_policy=3), "must be a function"),
+        (lambda: dq.MCTS(rollout_policy=3), "A policy is"),
         (lambda: dq.CrossEntropy(population=5), "elites must be at most 4"),
         (lambda: dq.search(Nim(), dq.DynaQ()), "searcher's settings"),
         (lambda: dq.search(Nim(), dq.CrossEntropy()), "two players"),

@@ -1,5 +1,7 @@
 """Each kind of simulator, and the checker."""
 
+import copy
+import dataclasses
 import pickle
 import random as stdlib_random
 from typing import NamedTuple
@@ -106,27 +108,89 @@ def test_states_that_change_in_place_or_cannot_be_hashed_give_the_same_search():
     assert pile.stones == 10
 
 
-def test_saying_that_it_is_deterministic_saves_steps_and_changes_nothing():
-    class Counted(Nim):
-        steps = 0
+class CountedNim(Nim):
+    def __init__(self, stochastic):
+        self.stochastic, self.steps = stochastic, 0
 
-        def step(self, *arguments):
-            self.steps += 1
-            return super().step(*arguments)
+    def step(self, *arguments):
+        self.steps += 1
+        return super().step(*arguments)
 
-    plain, declared = Counted(), Counted()
-    declared.deterministic = True
-    searches = [dq.Search(each, dq.MCTS(), (9, 0)) for each in (plain, declared)]
-    for state in ((8, 1), None, None):
-        first, second = (live.run() for live in searches)
+
+@pytest.mark.parametrize("reuse", [True, False])
+def test_remembering_steps_saves_them_and_changes_nothing(reuse):
+    plain, remembered = CountedNim(True), CountedNim(False)
+    searches = [dq.Search(each, dq.MCTS(reuse=reuse), (19, 0)) for each in (plain, remembered)]
+    for state in ((18, 1), None, None):
+        first, second = (live.run(3000) for live in searches)
         assert (first.visits, first.values) == (second.visits, second.values)
         for live in searches:
             live.advance(1, state)
-    assert declared.steps < plain.steps / 5
-    gamble = PlainGamble()
-    gamble.deterministic = True
-    with pytest.raises(dq.InputError, match="says that it is deterministic"):
-        dq.check_simulator(gamble)
+    assert remembered.steps < 0.6 * plain.steps
+
+
+@pytest.mark.parametrize(
+    ("source", "chance"),
+    [*((source, 1e-4) for source in ("given", "late", "global", "numpy", "own")), ("hidden", 0.03)],
+)
+def test_no_step_is_remembered_where_chance_has_a_say(source, chance):
+    """Each simulation must take the first step itself, however rarely its outcome differs."""
+    hidden = stdlib_random.Random(0).random
+
+    class Slip:
+        def __init__(self):
+            self.own, self.steps, self.slips = np.random.default_rng(0), 0, 0
+
+        def actions(self, state):
+            return ["go"]
+
+        def step(self, state, action, random):
+            if state != "start":
+                return state, float(state == "slipped"), True
+            self.steps += 1
+            draw = {
+                "given": lambda: random.random(),
+                "late": lambda: random.random() if self.steps > 100 else 1,
+                "global": stdlib_random.random,
+                "numpy": np.random.random,
+                "own": self.own.random,
+                "hidden": hidden,
+            }[source]()
+            self.slips += draw < chance
+            return "slipped" if draw < chance else "safe", 0.0, False
+
+    slip = Slip()
+    live = dq.Search(slip, dq.MCTS(), "start")
+    slip.steps = slip.slips = 0
+    choice = live.run(3000)
+    assert slip.steps == 3000
+    assert choice.value == pytest.approx(slip.slips / 3000)
+
+
+def test_a_hashable_state_that_changes_in_place():
+    @dataclasses.dataclass(unsafe_hash=True)
+    class Count:
+        left: int
+
+    class Countdown:
+        stochastic = True
+
+        def actions(self, count):
+            return [1]
+
+        def step(self, count, take, random):
+            count.left -= take
+            return count, 1.0, count.left == 0
+
+    with pytest.raises(dq.InputError, match="changed the state"):
+        dq.search(Countdown(), dq.MCTS(), Count(5))
+    Countdown.copy = staticmethod(copy.copy)
+    assert dq.search(Countdown(), dq.MCTS(), Count(5)).nodes == 5
+
+
+def test_a_terminal_root_is_named():
+    with pytest.raises(dq.InputError, match=r"State \(0, 0\) is terminal"):
+        dq.search(Nim(), dq.MCTS(), (0, 0))
 
 
 def test_a_learned_model_is_searched_as_it_stands():
@@ -178,6 +242,12 @@ def test_an_envs_own_generator_is_reseeded_and_its_mask_is_needed():
     assert choice.values == pytest.approx({1: 0.5}, abs=0.1)
     with pytest.raises(dq.InputError, match="Pass action_mask"):
         dq.search(Coin(), dq.Rollout())
+
+
+def test_a_mask_is_heeded_even_where_the_env_has_a_table():
+    env = gymnasium.make("FrozenLake-v1")
+    env.reset(seed=0)
+    assert list(dq.search(env, dq.MCTS(simulations=5), action_mask=[0, 0, 1, 0]).visits) == [2]
 
 
 def test_open_spiel():

@@ -15,7 +15,7 @@ from dynaq.core.random import streams
 from dynaq.problems import backgammon
 from dynaq.problems.tic_tac_toe import perfect_player
 
-#: Backgammon is compared at one turn in so many. All of them take minutes.
+#: Backgammon's unplayed successors are compared at one turn in so many. All of them take minutes.
 EVERY = int(os.environ.get("BACKGAMMON_EVERY", 25))
 
 
@@ -67,39 +67,73 @@ def their_sides(state):
     return tuple(packed)
 
 
-def our_plays(step, state):
-    """The sides of X and O after each way to play the dice."""
-    found = set()
-    for *after, _, over in step(state):
-        if over or after[7] != state[7] - 1:
-            sides = tuple(after[0:2]), tuple(after[2:4])
-            found.add(sides[::-1] if after[4] else sides)
-        else:
-            found |= our_plays(step, tuple(after))
-    return found
+@dq.compilable
+def their_point(action, turn):
+    point = action // 6 + 1
+    return 24 if point == 25 else point - 1 if turn else 24 - point
+
+
+@dq.compilable
+def note(row, number, after):
+    row[0], x, o = number, 1 + 2 * after[4], 3 - 2 * after[4]
+    row[x], row[x + 1], row[o], row[o + 1] = after[0], after[1], after[2], after[3]
 
 
 @kernel
-def position(mine, theirs, turn, high, low):
-    legal = backgammon.legal_moves(mine, theirs, high, low)
-    return mine[0], mine[1], theirs[0], theirs[1], turn, high, low, 2, legal
+def plays(rules, mine, theirs, turn, high, low, random, out):
+    """Write OpenSpiel's number for each way to play two dice, and the sides of X and O after it.
+
+    It is the first point + 26 x the second (25 for none), + 676 if the low die is played first.
+    """
+    legal, count = backgammon.legal_moves(mine, theirs, high, low), 0
+    state = mine[0], mine[1], theirs[0], theirs[1], turn, high, low, 2, legal
+    if not legal:
+        note(out[0], 25 + 26 * 25 + 676, state)
+        return 1
+    for position in range(rules.n_actions(state)):
+        first = rules.action(state, position)
+        number = their_point(first, turn) + 676 * (first % 6 + 1 != high)
+        between = rules.step(state, first, random)[0]
+        if between[7] != 1:  # No die is left that can be played.
+            note(out[count], number + 26 * 25, between)
+            count += 1
+        for later in range(rules.n_actions(between) if between[7] == 1 else 0):
+            second = rules.action(between, later)
+            after = rules.step(between, second, random)[0]
+            note(out[count], number + 26 * their_point(second, turn), after)
+            count += 1
+    return count
 
 
-def test_backgammon_successors_agree_with_open_spiel():
-    """OpenSpiel plays a double as two turns of two moves, so two moves are compared at a time."""
-    game, peer = dq.load("backgammon"), pyspiel.load_game("backgammon")
-    step, rng, turns = stepper(game), stdlib_random.Random(0), itertools.count()
+def test_backgammon_agrees_with_open_spiel():
+    """At every turn: the legal plays, and the position after the one that is made.
+
+    OpenSpiel plays a double as two turns of two moves, so two moves are compared at a time.
+    """
+    rules, peer = dq.load("backgammon").rules, pyspiel.load_game("backgammon")
+    random, out = streams(0).environment, np.zeros((1000, 5), np.int64)
+    compiled = plays.bind(rules, (0, 0), (0, 0), 0, 0, 0, random, out)
+    rng, turns = stdlib_random.Random(0), itertools.count()
     for _ in range(1000):
         theirs = peer.new_initial_state()
+        sides = their_sides(theirs)
         while not theirs.is_terminal():
-            moves = theirs.legal_actions()
-            if not theirs.is_chance_node() and next(turns) % EVERY == 0:
-                sides, turn = their_sides(theirs), theirs.current_player()
+            move = rng.choice(moves := theirs.legal_actions())
+            if theirs.is_chance_node():
+                theirs.apply_action(move)
                 low, high = sorted(map(int, re.search(r"Dice: (\d)(\d)", str(theirs)).groups()))
-                state = position(sides[turn], sides[1 - turn], turn, high, low)
-                expected = {their_sides(theirs.child(move)) for move in moves}
-                assert (our_plays(step, state) or {sides}) == expected, str(theirs)
-            theirs.apply_action(rng.choice(moves))
+                continue
+            turn = theirs.current_player()
+            rows = out[
+                : compiled(rules, sides[turn], sides[1 - turn], turn, high, low, random, out)
+            ]
+            ours = {number: ((a, b), (c, d)) for number, a, b, c, d in rows.tolist()}
+            assert sorted(ours) == moves, str(theirs)
+            if next(turns) % EVERY == 0:
+                assert ours == {each: their_sides(theirs.child(each)) for each in moves}
+            theirs.apply_action(move)
+            sides = their_sides(theirs)
+            assert ours[move] == sides
 
 
 def test_backgammon_dice():
@@ -130,7 +164,7 @@ def test_mcts_never_loses_tic_tac_toe_to_perfect_play(second):
     while waiting:
         state = waiting.pop()
         for seed in range(3):
-            move = dq.search(game, dq.MCTS(simulations=10_000), state, seed).action
+            move = dq.search(game, dq.MCTS(simulations=10_000), state, seed=seed).action
             assert move in perfect_player(state)
             if game.actions_in(after := game.after([move], state)):
                 replies = {game.after([reply], after) for reply in perfect_player(after)}

@@ -8,24 +8,29 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from dynaq.agents.settings import AgentSettings, Learner
+from dynaq.core.arrays import require_memory
 from dynaq.core.errors import InputError, flag, number, unknown, whole
 from dynaq.core.random import Random
+from dynaq.given_policy import policy_chances, resolved_policy
+from dynaq.lookahead.dynamics import is_part
+from dynaq.mdp.policy import checked_form
 from dynaq.mdp.problem import Problem, World
 from dynaq.models import MODELS, model_for
 from dynaq.values import Context
 
 if TYPE_CHECKING:
     from dynaq.lookahead.budget import Planner
+    from dynaq.lookahead.playouts import Playout
     from dynaq.lookahead.states import State
     from dynaq.lookahead.subjects import Subject
-    from dynaq.lookahead.tree import Room
+    from dynaq.lookahead.tree import Tree
 
 SIMULATIONS = 1000
 LONGEST_DEFAULT_HORIZON = 10_000
 #: A search can be stopped only between simulations, so each must stay brief.
 LONGEST_HORIZON = 1_000_000
-Allocate = Callable[..., Any]
-PlannerMaker = Callable[["State", "Room", Random, Allocate], "Planner"]
+#: More than the node of the longest tuple that Numba compiles.
+ROOT_BYTES = 10_000
 
 
 class Searcher(AgentSettings, kw_only=True):
@@ -39,11 +44,12 @@ class Searcher(AgentSettings, kw_only=True):
         The most steps in a simulation, in the tree and after it. By default the search goes on
         until the discount makes the rest negligible, or for 10,000 steps.
     rollout_policy
-        A policy, or a function from a state to an action or to {action: probability}. By default
-        all legal actions are equally likely.
+        A policy in any form; where states are not listed, a function or mapping from a state to an
+        action or to {action: probability}. By default all legal actions are equally likely.
     rollout_depth, leaf_value
         Cut each rollout after so many steps, and value the state there by a function, a mapping,
         or an array in the order of an MDP's states. The value is that of the player to move.
+        A leaf value with no horizon or rollout policy replaces the rollout: its depth is 0.
     model, epsilon
         Only for `learn`. "true" searches the problem itself. "learned" searches a model made from
         the agent's own steps; "last-outcome" and "counts" say which. `epsilon` is the chance of a
@@ -52,7 +58,7 @@ class Searcher(AgentSettings, kw_only=True):
 
     has_q = False
     #: The default horizon ends where the discount falls to this.
-    negligible: ClassVar[float] = 1e-3
+    _negligible: ClassVar[float] = 1e-3
 
     simulations: int | None = None
     seconds: float | None = None
@@ -69,54 +75,68 @@ class Searcher(AgentSettings, kw_only=True):
         if self.model not in (models := [None, "true", "learned", "auto", *MODELS]):
             if str(self.model) != "True":  # As a command line reads the word.
                 raise unknown("model", self.model, map(str, models[1:]))
-        _check_hook("rollout_policy", self.rollout_policy)
+        if not (self.rollout_policy is None or is_part(self.rollout_policy)):
+            checked_form(self.rollout_policy)
         if not isinstance(self.leaf_value, np.ndarray | list):
             _check_hook("leaf_value", self.leaf_value)
         simulations = _optional(whole, "simulations", self.simulations, 1, MOST_SIMULATIONS)
+        depth = _optional(whole, "rollout_depth", self.rollout_depth)
+        if self.leaf_value is not None and depth is self.horizon is self.rollout_policy is None:
+            depth = 0  # Otherwise it would count only once the discount had made it negligible.
         return {
             "simulations": simulations or (SIMULATIONS if self.seconds is None else None),
             "seconds": _optional(number, "seconds", self.seconds, 0, above=True),
             "horizon": _optional(whole, "horizon", self.horizon, 1, LONGEST_HORIZON),
-            "rollout_depth": _optional(whole, "rollout_depth", self.rollout_depth),
+            "rollout_depth": depth,
             "model": "true" if str(self.model) == "True" else self.model,
             "epsilon": _optional(number, "epsilon", self.epsilon, 0, 1),
         }
 
     @property
-    def reuses_tree(self) -> bool:
+    def _reuses_tree(self) -> bool:
         return False
 
-    def for_gamma(self, gamma: float) -> Self:
+    def _for_gamma(self, gamma: float) -> Self:
         """These settings with the horizon settled."""
         if self.horizon:
             return self
-        steps = math.log(self.negligible, gamma) if 0 < gamma < 1 else math.inf if gamma else 1
+        steps = math.log(self._negligible, gamma) if 0 < gamma < 1 else math.inf if gamma else 1
         return dataclasses.replace(self, horizon=math.ceil(min(steps, LONGEST_DEFAULT_HORIZON)))
 
-    def room(self, subject: "Subject", actions: int, simulations: int, trees: int) -> "Room":
-        """The size of one of `trees` trees, whose root has so many actions."""
-        from dynaq.lookahead.tree import Room
-
-        return Room(0, actions, 2**62)
-
-    def maker(self, subject: "Subject") -> PlannerMaker:
-        """What makes a planner for `subject`, once the horizon is settled."""
+    def _playout(self, subject: "Subject") -> "Playout":
+        """What values a leaf, once the horizon is settled."""
         from dynaq.lookahead.hooks import build_leaf, build_play
         from dynaq.lookahead.playouts import Playout
+        from dynaq.lookahead.subjects import Tabular
+
+        policy, problem = self.rollout_policy, subject.problem
+        # A function is asked at each step, since it may draw at random or meet few of the states.
+        asked = policy is None or callable(policy) or is_part(policy)
+        if isinstance(subject, Tabular) and not (asked or problem.reveals_actions):
+            play = subject.following(policy_chances(problem, resolved_policy(problem, policy)))
+        else:
+            play = build_play(policy, subject)
+        depth = LONGEST_HORIZON if self.rollout_depth is None else self.rollout_depth
+        leaf = build_leaf(self.leaf_value, subject)
+        return Playout(subject.dynamics, play, leaf, subject.gamma, self.horizon or 1, depth)
+
+    def _tree(
+        self,
+        subject: "Subject",
+        root: "State",
+        actions: int,
+        simulations: int,
+        trees: int,
+        zeroed: bool = False,
+    ) -> "Tree":
+        """One of so many `trees`, with room for `simulations` from a root with these `actions`."""
         from dynaq.lookahead.tree import new_tree
 
-        play, leaf = build_play(self.rollout_policy, subject), build_leaf(self.leaf_value, subject)
-        depth = LONGEST_HORIZON if self.rollout_depth is None else self.rollout_depth
-        playout = Playout(subject.dynamics, play, leaf, subject.gamma, depth)
+        return new_tree(root, 1, actions, 2**62, 0, zeroed)
 
-        def make(like: "State", room: "Room", random: Random, allocate: Allocate) -> "Planner":
-            tree = new_tree(like, room, allocate)
-            return self.planner(subject, (tree, subject.dynamics, playout, self.horizon, random))
-
-        return make
-
-    def planner(self, subject: "Subject", basics: tuple[Any, ...]) -> "Planner":
-        """`basics` are the first fields of every planner."""
+    def _planner(
+        self, subject: "Subject", tree: "Tree", playout: "Playout", random: Random
+    ) -> "Planner":
         raise NotImplementedError
 
     def resolved(self, problem: Problem) -> Self:
@@ -126,7 +146,7 @@ class Searcher(AgentSettings, kw_only=True):
         epsilon = (0.0 if model == "true" else 0.1) if self.epsilon is None else self.epsilon
         settings = dataclasses.replace(self, model=model_for(problem, model), epsilon=epsilon)
         check_playable(settings, problem)
-        return settings.for_gamma(problem.gamma)
+        return settings._for_gamma(problem.gamma)
 
     def build(self, context: Context) -> Learner:
         from dynaq.lookahead.playing import build_learner
@@ -138,15 +158,17 @@ class Searcher(AgentSettings, kw_only=True):
 
         return build_worlds(context)
 
+    def _shown(self) -> dict[str, Any]:
+        """The fields, with a function, a table or a part reduced to its name."""
+        fields = {key: getattr(self, key) for key in self.field_names()}
+        for key in {"rollout_policy", "leaf_value", "prior"} & fields.keys():
+            if not isinstance(hook := fields[key], str | None):
+                fields[key] = getattr(hook, "__name__", type(hook).__name__)
+        return fields
+
     def __str__(self) -> str:
-        hooks = {
-            key: getattr(hook, "__name__", type(hook).__name__)
-            for key in ("rollout_policy", "leaf_value", "prior")
-            if (hook := getattr(self, key, None)) is not None
-        }
-        fields = {key: getattr(self, key) for key in self.field_names()} | hooks
-        shown = ", ".join(f"{key}={value}" for key, value in fields.items() if value is not None)
-        return f"{self.name}({shown})"
+        shown = (f"{key}={value}" for key, value in self._shown().items() if value is not None)
+        return f"{self.name}({', '.join(shown)})"
 
 
 def _optional(check: Callable[..., Any], name: str, value: Any, *bounds: float, **how: Any) -> Any:
@@ -154,9 +176,8 @@ def _optional(check: Callable[..., Any], name: str, value: Any, *bounds: float, 
 
 
 def _check_hook(name: str, hook: Any) -> None:
-    if not (hook is None or callable(hook) or isinstance(hook, Mapping)):
-        if not hasattr(hook, "__is_part__"):
-            raise InputError(f"{name} must be a function, a mapping or a part, not {hook!r}.")
+    if not (hook is None or callable(hook) or isinstance(hook, Mapping) or is_part(hook)):
+        raise InputError(f"{name} must be a function, a mapping or a part, not {hook!r}.")
 
 
 class Rollout(Searcher, name="rollout", kw_only=True):
@@ -165,12 +186,14 @@ class Rollout(Searcher, name="rollout", kw_only=True):
     The simulations are shared equally among the actions. It takes the settings of `Searcher`.
     """
 
-    negligible = 1e-6  # What is cut off must stay below the standard errors.
+    _negligible = 1e-6  # What is cut off must stay below the standard errors.
 
-    def planner(self, subject: "Subject", basics: tuple[Any, ...]) -> "Planner":
+    def _planner(
+        self, subject: "Subject", tree: "Tree", playout: "Playout", random: Random
+    ) -> "Planner":
         from dynaq.lookahead.rollout import Rollouts
 
-        return Rollouts._make((*basics, np.zeros(len(basics[0].edges))))
+        return Rollouts(tree, subject.dynamics, playout, random, np.zeros(len(tree.edges)))
 
 
 class MCTS(Searcher, name="mcts", kw_only=True):
@@ -212,24 +235,41 @@ class MCTS(Searcher, name="mcts", kw_only=True):
         }
 
     @property
-    def reuses_tree(self) -> bool:
+    def _reuses_tree(self) -> bool:
         return self.reuse
 
-    def room(self, subject: "Subject", actions: int, simulations: int, trees: int) -> "Room":
-        from dynaq.lookahead.tree import tree_room
+    def _tree(
+        self,
+        subject: "Subject",
+        root: "State",
+        actions: int,
+        simulations: int,
+        trees: int,
+        zeroed: bool = False,
+    ) -> "Tree":
+        from dynaq.lookahead.tree import EDGE, new_tree
 
-        limit = int(self.memory_mb * 1e6 / trees)
-        return tree_room(simulations, actions, subject.most_actions, limit, subject.state_bytes)
+        require_memory(self.memory_mb * 1e6, "The tree", "Lower memory_mb.")
+        least = actions * EDGE.itemsize + subject.state_bytes + ROOT_BYTES  # The root always fits.
+        most_bytes = max(int(self.memory_mb * 1e6 / trees), least)
+        # A simulation adds a node and opens one. Blocks of children take under 4 places a node.
+        nodes, edges = 4 * simulations + 1, (simulations + 1) * subject.most_actions
+        return new_tree(root, nodes, edges, most_bytes, subject.state_bytes, zeroed)
 
-    def planner(self, subject: "Subject", basics: tuple[Any, ...]) -> "Planner":
+    def _planner(
+        self, subject: "Subject", tree: "Tree", playout: "Playout", random: Random
+    ) -> "Planner":
         from dynaq.lookahead.hooks import build_prior
-        from dynaq.lookahead.mcts import PUCT, UCT, VISIT, TreeSearch
+        from dynaq.lookahead.mcts import VISIT, TreeSearch
+        from dynaq.lookahead.tree_policies import PUCT, UCT
 
         policy: Any = UCT(self.exploration)
         if self.prior is not None:
             policy = PUCT(self.exploration, build_prior(self.prior, subject))
-        depth = min(self.horizon or 1, self.tree_depth or LONGEST_HORIZON)
-        return TreeSearch._make((*basics, policy, self.widening, np.zeros(depth, VISIT)))
+        path = np.zeros(min(playout.horizon, self.tree_depth or LONGEST_HORIZON), VISIT)
+        return TreeSearch(
+            tree, subject.dynamics, playout, random, subject.keeper, policy, self.widening, path
+        )
 
 
 class CrossEntropy(Searcher, name="cross-entropy", kw_only=True):
@@ -243,14 +283,14 @@ class CrossEntropy(Searcher, name="cross-entropy", kw_only=True):
         The number of actions in a plan. A rollout follows it.
     population, elites
         Each generation draws `population` plans, and learns from the best `elites` of them.
-    step_size
+    alpha
         How far the chances of the actions move toward those of the elites.
     """
 
     plan_length: int = 20
     population: int = 100
     elites: int = 10
-    step_size: float = 0.5
+    alpha: float = 0.5
 
     def checked(self) -> dict[str, Any]:
         population = whole("population", self.population, 2, 10_000)
@@ -258,10 +298,12 @@ class CrossEntropy(Searcher, name="cross-entropy", kw_only=True):
             "plan_length": whole("plan_length", self.plan_length, 1, 1000),
             "population": population,
             "elites": whole("elites", self.elites, 1, population - 1),
-            "step_size": number("step_size", self.step_size, 0, 1, above=True),
+            "alpha": number("alpha", self.alpha, 0, 1, above=True),
         }
 
-    def planner(self, subject: "Subject", basics: tuple[Any, ...]) -> "Planner":
+    def _planner(
+        self, subject: "Subject", tree: "Tree", playout: "Playout", random: Random
+    ) -> "Planner":
         from dynaq.lookahead.cross_entropy import MOST_COLUMNS, PlanSearch
 
         if subject.players != 1:
@@ -269,9 +311,18 @@ class CrossEntropy(Searcher, name="cross-entropy", kw_only=True):
                 f"{subject.name} has two players, and a sequence of actions cannot answer an "
                 "opponent. Fix the opponent, or use MCTS."
             )
-        steps = min(self.plan_length, self.horizon or 1)
-        columns = min(subject.most_actions, max(MOST_COLUMNS, len(basics[0].edges)))
-        weights, plans = np.zeros((steps, columns)), np.zeros((self.population, steps), np.int64)
-        generation = plans, np.zeros(self.population), self.elites, self.step_size
-        best = np.zeros(steps, np.int64), np.zeros(1)
-        return PlanSearch._make((*basics, weights, *generation, *best))
+        steps = min(self.plan_length, playout.horizon)
+        columns = min(subject.most_actions, max(MOST_COLUMNS, len(tree.edges)))
+        return PlanSearch(
+            tree,
+            subject.dynamics,
+            playout,
+            random,
+            weights=np.zeros((steps, columns)),
+            plans=np.zeros((self.population, steps), np.int64),
+            returns=np.zeros(self.population),
+            elites=self.elites,
+            alpha=self.alpha,
+            best_plan=np.zeros(steps, np.int64),
+            best_return=np.zeros(1),
+        )

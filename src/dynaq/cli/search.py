@@ -1,14 +1,20 @@
 """`dynaq search`."""
 
 import re
-import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from dynaq.cli import options
-from dynaq.cli.output import print_json, print_table, progress_bar, shown
+from dynaq.cli.output import (
+    print_json,
+    print_table,
+    print_written,
+    progress_bar,
+    shown,
+    shown_label,
+)
 from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.errors import InputError, unknown
 from dynaq.core.settings import parse_value
@@ -46,16 +52,20 @@ def command(
     *,
     problem_options: ProblemOptions,
     seed: options.Seed = 0,
-    workers: Annotated[int, Option(help="Threads, each with its own tree. 0 is all cores.")] = 1,
+    workers: Annotated[
+        int, Option(help="Threads. Each grows a tree, so the result depends on it.")
+    ] = 1,
+    rows: Annotated[int, Option(min=0, help="The most actions to print in the table.")] = 40,
     out: options.Out = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Choose an action by simulating from one state.
 
-    With --out it writes tree.png.
+    With --out it writes actions.csv and tree.png.
     """
     from dynaq.agents.searchers import Searcher
     from dynaq.lookahead.live import search
+    from dynaq.problems.game import Game
 
     if (name := re.split("[:(]", method)[0]) not in Searcher.registered():
         raise unknown("method", name, Searcher.registered())
@@ -71,21 +81,18 @@ def command(
         choice = search(
             problem,
             searcher,
-            None if state is None else _label(state, problem.states, problem),
-            seed,
+            state if state is None or isinstance(problem, Game) else _label(state, problem.states),
             moves=[_label(move, problem.actions) for move in _split(moves or "", problem)],
-            workers=workers or None,
+            seed=seed,
+            workers=workers,
             progress=progress,
         )
     if as_json:
-        print_json(_described(choice, seed))
+        print_json(choice.to_dict())
     else:
-        _print_report(problem, choice, seed)
+        _print_report(problem, choice, rows)
     if out:
-        from dynaq.plots.style import save_png
-
-        save_png(choice.plot(), out / "tree.png")
-        print(f"Wrote tree.png in {out}", file=sys.stderr)
+        print_written(choice.write(out), out)
 
 
 def _split(moves: str, problem: "Problem") -> list[str]:
@@ -97,64 +104,35 @@ def _split(moves: str, problem: "Problem") -> list[str]:
     return [move.strip() for move in found if move]
 
 
-def _label(text: str, labels: Iterable[Any], problem: Any = None) -> Any:
+def _label(text: str, labels: Iterable[Any]) -> Any:
     """The label as typed if there is one, and otherwise the number or tuple that it spells."""
-    return text if text in labels or hasattr(problem, "picture") else parse_value(text)
+    return text if text in labels else parse_value(text)
 
 
-def _ranked(choice: "Choice") -> list[Any]:
-    def rank(action: Any) -> tuple[bool, int, float]:
-        return action == choice.action, choice.visits[action], choice.values.get(action, 0)
+def _print_report(problem: "Problem", choice: "Choice", most_rows: int) -> None:
+    from dynaq.problems.game import Game
 
-    def by_value(action: Any) -> float:
-        return choice.values.get(action, -float("inf"))
-
-    return sorted(choice.visits, key=by_value if choice.errors else rank, reverse=True)
-
-
-def _described(choice: "Choice", seed: int) -> dict[str, Any]:
-    return {
-        "problem": choice.problem_name,
-        "gamma": choice.gamma,
-        "state": choice.state,
-        "settings": choice.settings.to_dict(),
-        "seed": seed,
-        "simulations": choice.simulations,
-        "seconds": choice.seconds,
-        "action": choice.action,
-        "main_line": choice.main_line,
-        "actions": [
-            {
-                "action": action,
-                "visits": choice.visits[action],
-                "value": choice.values.get(action),
-                "error": choice.errors.get(action),
-            }
-            for action in _ranked(choice)
-        ],
-        "tree_full": choice.full,
-    }
-
-
-def _print_report(problem: Any, choice: "Choice", seed: int) -> None:
     print(
         f"{choice.problem_name}, gamma {choice.gamma:g}. {choice.simulations:,} simulations in "
-        f"{choice.seconds:.2g} s, seed {seed}.\n"
+        f"{choice.seconds:.2g} s, seed {choice.seed}.\n"
     )
     mover = ""
-    if hasattr(problem, "picture"):
+    if isinstance(problem, Game):
         print(f"{problem.picture(choice.state)}\n")
         mover = f" for {'XO'[problem.turn(choice.state)]}" if choice.players == 2 else ""
     elif choice.state is not None:
-        print(f"State: {choice.state}\n")
+        print(f"State: {shown_label(choice.state)}\n")
     header = ["action", "visits", f"value{mover}", *["standard error"] * bool(choice.errors)]
+    actions = choice.to_dict()["actions"]
     rows = (
-        [str(a), f"{choice.visits[a]:,}", shown(choice.values.get(a)), shown(choice.errors.get(a))]
-        for a in _ranked(choice)
+        [shown_label(row["action"]), f"{row['visits']:,}", shown(row["value"]), shown(row["error"])]
+        for row in actions[:most_rows]
     )
     print_table(header, [row[: len(header)] for row in rows])
-    print(f"\nBest action: {choice.action}")
-    print(f"Main line: {', '.join(map(str, choice.main_line))}")
+    if len(actions) > most_rows:
+        print(f"... and {len(actions) - most_rows:,} more. --rows shows them.")
+    print(f"\nBest action: {shown_label(choice.action)}")
+    print(f"Main line: {', '.join(map(shown_label, choice.main_line))}")
     if choice.full:
         print("The tree stopped growing at its memory limit, and the search went on.")
     print(f"  {choice.settings}")

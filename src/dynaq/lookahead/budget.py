@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from dynaq.core.callbacks import Callback, call_back
-from dynaq.core.parts import as_int, compilable, part
+from dynaq.core.parts import as_int, part
 from dynaq.lookahead.states import State
 from dynaq.lookahead.tree import ROOT, Tree
 
@@ -26,18 +26,8 @@ class Planner(Protocol):
 
     def simulate(self) -> None: ...
 
-    def merit(self, edge: int) -> tuple[float, float]:
-        """The edge of the root with the highest is chosen."""
-
-
-@compilable
-def best_action(planner: Planner) -> int:
-    root = planner.tree.nodes[ROOT]
-    best = as_int(root["first"])
-    for edge in range(best + 1, best + as_int(root["size"])):
-        if planner.merit(edge) > planner.merit(best):
-            best = edge
-    return as_int(planner.tree.edges[best]["action"])
+    def merit(self, visits: int, value: float) -> tuple[int, float]:
+        """The action at the root with the highest is chosen."""
 
 
 @part
@@ -46,21 +36,12 @@ class Budget(NamedTuple):
 
     simulations: int
     paced: bool
-    next_slice: Callback
+    ask: Callback
 
-    def spend(self, planner: Planner) -> int:
-        most = MOST_SIMULATIONS - as_int(planner.tree.nodes[ROOT]["visits"])
-        done, most = 0, min(self.simulations, most)
-        while done < most:
-            size = most - done
-            if self.paced:
-                size = min(size, call_back(self.next_slice, 0, (done,)))
-            if size == 0:
-                break
-            for _ in range(size):
-                planner.simulate()
-            done += size
-        return done
+    def next_slice(self, tree: Tree, done: int) -> int:
+        """How many simulations to run next, after `done`. At the end, 0."""
+        size = min(self.simulations - done, MOST_SIMULATIONS - as_int(tree.nodes[ROOT]["visits"]))
+        return min(size, call_back(self.ask, 0, (done,))) if size and self.paced else size
 
 
 class Pace:

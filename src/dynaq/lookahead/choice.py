@@ -1,16 +1,27 @@
 """What a search found, and its tree in the problem's own labels."""
 
+import math
 from collections.abc import Callable
-from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
+from dynaq.core.archive import PathLike, made_folder
+from dynaq.core.errors import InputError
+from dynaq.lookahead.budget import Planner
+from dynaq.lookahead.cross_entropy import UNUSED, PlanSearch
+from dynaq.lookahead.rollout import Rollouts
 from dynaq.lookahead.states import State
 from dynaq.lookahead.subjects import Subject
 from dynaq.lookahead.tree import EDGES, NODES, REFUSED, ROOT, Tree
 from dynaq.mdp.labels import Label
 
 if TYPE_CHECKING:
+    import pandas
     from matplotlib.figure import Figure
+
+COLUMNS = "action", "visits", "value", "error"
 
 
 class Branch(NamedTuple):
@@ -32,6 +43,7 @@ class Node:
 
     @property
     def state(self) -> Label:
+        """Its label."""
         return self._label(self._tree.state(self._index))
 
     @property
@@ -76,6 +88,9 @@ class Choice:
         The mean return after each action that was tried.
     errors
         For `Rollout`, the standard error of each value from two or more simulations.
+    main_line
+        The chosen action and those most tried after it, through the likeliest outcomes. For
+        `CrossEntropy`, the best plan drawn, if it begins with the chosen action.
     simulations, seconds
         What the search has spent since it came to this state.
     nodes, bytes, full
@@ -88,18 +103,35 @@ class Choice:
         self,
         subject: Subject,
         settings: Any,
-        trees: list[Tree],
-        action: Label,
-        visits: dict[Label, int],
-        values: dict[Label, float],
-        errors: dict[Label, float],
-        plan: list[Label],
+        seed: int,
+        planners: list[Planner],
+        legal: dict[Label, int],
         spent: tuple[int, float],
     ) -> None:
         self.problem_name, self.gamma, self.players = subject.name, subject.gamma, subject.players
-        self.settings, self.action, self._plan = settings, action, plan
-        self.visits, self.values, self.errors = visits, values, errors
+        self.settings, self.seed = settings, seed
         self.simulations, self.seconds = spent
+        first, trees = planners[0], [planner.tree for planner in planners]
+
+        tallies = _pooled(planners)
+        if tallies.keys() != set(legal.values()):
+            raise InputError(f"{subject.name} listed different actions for the same state.")
+        if not all(math.isfinite(tally.mean) for tally in tallies.values()):
+            raise InputError(f"The returns of {subject.name} overflow. Scale its rewards down.")
+        named = {label: tallies[action] for label, action in legal.items()}
+        self.visits = {label: tally.visits for label, tally in named.items()}
+        self.values = {label: tally.mean for label, tally in named.items() if tally.visits}
+        self.errors = {
+            label: math.sqrt(tally.squares / tally.visits / (tally.visits - 1))
+            for label, tally in named.items()
+            if tally.visits > 1 and isinstance(first, Rollouts)
+        }
+        # The tallies are in the tree's random order, so a tie favours no action.
+        ranked = sorted(tallies, key=lambda action: first.merit(*tallies[action][:2]), reverse=True)
+        self._ranked = list(map(subject.action_label, ranked))
+        self.action = self._ranked[0]
+        self.main_line = list(map(subject.action_label, _main_line(first, ranked[0])))
+
         self.tree = Node(trees[0], ROOT, subject, subject.labeller())
         self.state = self.tree.state
         self.nodes = sum(int(tree.used[NODES]) for tree in trees)
@@ -112,18 +144,42 @@ class Choice:
         """The value of the chosen action."""
         return self.values[self.action]
 
-    @cached_property
-    def main_line(self) -> list[Label]:
-        """The chosen action and those most tried after it, through the likeliest outcomes."""
-        if self._plan[:1] == [self.action]:
-            return self._plan
-        line = [self.action]
-        branch = next((each for each in self.tree.branches if each.action == self.action), None)
-        while branch and branch.outcomes and (later := branch.outcomes[0].branches):
-            if (branch := later[0]).visits < 2:
-                break
-            line.append(branch.action)
-        return line
+    def _rows(self) -> list[tuple[Label, int, float | None, float | None]]:
+        return [(a, self.visits[a], self.values.get(a), self.errors.get(a)) for a in self._ranked]
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Each action's visits, value and standard error, with the chosen one first."""
+        import pandas
+
+        frame = pandas.DataFrame(self._rows(), columns=list(COLUMNS))
+        return frame.astype({"value": float, "error": float})
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `dynaq search --json` prints."""
+        return {
+            "problem": self.problem_name,
+            "gamma": self.gamma,
+            "state": self.state,
+            "settings": {"name": self.settings.name} | self.settings._shown(),
+            "seed": self.seed,
+            "simulations": self.simulations,
+            "seconds": self.seconds,
+            "action": self.action,
+            "main_line": self.main_line,
+            "actions": [dict(zip(COLUMNS, row, strict=True)) for row in self._rows()],
+            "tree_full": self.full,
+        }
+
+    def write(self, folder: PathLike) -> list[Path]:
+        """Write actions.csv and tree.png into `folder`, and return their paths."""
+        from dynaq.plots.style import save_png
+        from dynaq.tables import write_csv
+
+        folder = made_folder(folder)
+        table, picture = folder / "actions.csv", folder / "tree.png"
+        write_csv(table, COLUMNS, self._rows())
+        save_png(self.plot(), picture)
+        return [table, picture]
 
     def plot(self, depth: int = 3, width: int = 4) -> "Figure":
         """The top of the tree: `depth` actions deep, with at most `width` actions to a state."""
@@ -136,3 +192,49 @@ class Choice:
             f"<Choice {self.action!r} on {self.problem_name}, gamma {self.gamma:g}: "
             f"value {self.value:.4g} after {self.simulations:,} simulations>"
         )
+
+
+class _Tally(NamedTuple):
+    """The returns after one action. `squares` sums their squared distances from the mean."""
+
+    visits: int
+    mean: float
+    squares: float
+
+    def plus(self, other: "_Tally") -> "_Tally":
+        if not (self.visits and other.visits):
+            return self if self.visits else other
+        count, gap = self.visits + other.visits, other.mean - self.mean
+        between = gap * gap * self.visits * other.visits / count
+        mean = self.mean + gap * other.visits / count
+        return _Tally(count, mean, self.squares + other.squares + between)
+
+
+def _pooled(planners: list[Planner]) -> dict[int, _Tally]:
+    """The tally of each action at the root, over the trees of all workers."""
+    tallies: dict[int, _Tally] = {}
+    for planner in planners:
+        edges = planner.tree.edges[: planner.tree.nodes[ROOT]["size"]].tolist()
+        for index, (value, _, _, visits, action, _, _) in enumerate(edges):
+            squares = float(planner.squares[index]) if isinstance(planner, Rollouts) else 0.0
+            tally = _Tally(visits, value, squares)
+            tallies[action] = tallies[action].plus(tally) if action in tallies else tally
+    return tallies
+
+
+def _main_line(planner: Planner, chosen: int) -> list[int]:
+    if isinstance(planner, PlanSearch) and planner.best_plan[0] == chosen:
+        return [action for action in planner.best_plan.tolist() if action != UNUSED]
+    nodes, edges, line = planner.tree.nodes, planner.tree.edges, [chosen]
+    node_visits, edge_visits = nodes["visits"], edges["visits"]
+    taken = np.flatnonzero(edges["action"][: nodes[ROOT]["size"]] == chosen)
+    *_, first, size = edges[taken[0]].item()
+    while size:
+        _, _, first, size, visits, _ = nodes[first + node_visits[first:][:size].argmax()].item()
+        if not visits:
+            break
+        *_, visits, action, first, size = edges[first + edge_visits[first:][:size].argmax()].item()
+        if visits < 2:
+            break
+        line.append(action)
+    return line

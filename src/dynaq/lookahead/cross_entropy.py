@@ -16,6 +16,8 @@ UNUSED = -(2**40)
 MOST_COLUMNS = 1024
 #: Every legal action keeps this much weight, so that one can always be drawn.
 LEAST_WEIGHT = 1e-9
+#: The first actions keep this much among them, so that the mean of each goes on improving.
+FIRST_SHARE = 0.2
 
 
 @part
@@ -25,23 +27,20 @@ class PlanSearch(NamedTuple):
     tree: Tree
     dynamics: Dynamics
     playout: Playout
-    horizon: int
     random: Random
     weights: Floats  # (steps, columns). Where actions outnumber the columns, some share one.
     plans: Ints  # (population, steps), with UNUSED after an episode's end.
     returns: Floats  # (population,)
     elites: int
-    step_size: float
+    alpha: float
     best_plan: Ints
     best_return: Floats
 
     def begin(self, state: State) -> None:
         self.tree.plant(state)
-        self.tree.expand(ROOT, state, self.dynamics, self.random)
+        self.tree.add_edges(ROOT, state, self.dynamics, self.random)
         self.best_return[0] = -np.inf
-        for step in range(self.weights.shape[0]):
-            for column in range(self.weights.shape[1]):
-                self.weights[step, column] = 1 / self.tree.nodes[ROOT]["size"]
+        self.weights.fill(1 / self.tree.nodes[ROOT]["size"])
 
     def simulate(self) -> None:
         member = as_int(self.tree.nodes[ROOT]["visits"]) % len(self.returns)
@@ -55,7 +54,7 @@ class PlanSearch(NamedTuple):
                 total += discount * reward
                 discount *= self.playout.gamma
         if not terminated:
-            total += discount * self.playout.value(state, self.horizon - steps, self.random)
+            total += discount * self.playout.value(state, steps, self.random)
         self.record(member, total)
         if member == len(self.returns) - 1:
             self.refit()
@@ -65,10 +64,11 @@ class PlanSearch(NamedTuple):
 
     def draw(self, step: int, state: State) -> int:
         """A legal action, in proportion to its weight."""
-        chosen, total = 0, 0.0
-        for position in range(self.dynamics.n_actions(state)):
+        chosen, total, count = 0, 0.0, self.dynamics.n_actions(state)
+        least = LEAST_WEIGHT if step else FIRST_SHARE / count
+        for position in range(count):
             action = self.dynamics.action(state, position)
-            weight = self.weights[step, self.column(action)] + LEAST_WEIGHT
+            weight = self.weights[step, self.column(action)] + least
             total += weight
             chosen = action if self.random.uniform() * total < weight else chosen
         return chosen
@@ -98,16 +98,15 @@ class PlanSearch(NamedTuple):
             return
         for step in range(self.weights.shape[0]):
             for column in range(self.weights.shape[1]):
-                self.weights[step, column] *= 1 - self.step_size
+                self.weights[step, column] *= 1 - self.alpha
             for member in range(len(self.returns)):
                 if self.returns[member] >= floor and self.plans[member, step] != UNUSED:
                     column = self.column(self.plans[member, step])
-                    self.weights[step, column] += self.step_size / count
-        for index in range(as_int(self.tree.nodes[ROOT]["size"])):
-            edge = self.tree.edges[index]
-            edge["prior"] = self.weights[0, self.column(as_int(edge["action"]))]
+                    self.weights[step, column] += self.alpha / count
 
-    def merit(self, index: int) -> tuple[float, float]:
-        """The likeliest first action is chosen; before any refit, the best on average."""
-        edge = self.tree.edges[index]
-        return float(edge["prior"]), edge["value"] if edge["visits"] else -np.inf
+    def merit(self, visits: int, value: float) -> tuple[bool, float]:
+        """The first action with the highest mean return is chosen.
+
+        The likeliest would not do: where chance has a say, the elites are the lucky gambles.
+        """
+        return visits > 0, value

@@ -14,11 +14,11 @@ from dynaq.core.callbacks import Callback, call_back
 from dynaq.core.errors import InputError, number
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import Random
-from dynaq.lookahead.dynamics import Dynamics
-from dynaq.lookahead.mcts import Prior
+from dynaq.lookahead.dynamics import Dynamics, is_part
 from dynaq.lookahead.playouts import Following, LeafValue, Play, Worthless
 from dynaq.lookahead.states import State
 from dynaq.lookahead.subjects import Subject, Tabular
+from dynaq.lookahead.tree_policies import Prior
 from dynaq.problems.game import AskedPlayer
 from dynaq.problems.sampled import answer_of, chances_of, drawn
 
@@ -70,10 +70,6 @@ class Checked(NamedTuple):
         return weight
 
 
-def is_part(value: object) -> bool:
-    return hasattr(type(value), "__is_part__")
-
-
 def _checked(hook: Any, subject: Subject, who: str, method: str, wanted: str) -> Checked:
     def complain(state: State, given: Any) -> int:
         raise InputError(f"{who} gave {given} in state {subject.label(state)!r}, and not {wanted}.")
@@ -92,13 +88,14 @@ def build_play(policy: Any, subject: Subject) -> Play:
         legal = subject.legal(state)
         return legal[drawn(chances_of(policy, subject.label(state), legal, who), uniform)]
 
-    if policy is None:
+    if policy is None or (isinstance(policy, str) and policy == "random"):
         return subject.random_play()
     if is_part(policy):
         checked = _checked(policy, subject, who, "choose(state, random)", "a legal action")
         return Following(subject.dynamics, checked)
-    tabulated = subject.tabulated_play(policy) if isinstance(policy, Mapping) else None
-    return tabulated or Following(subject.dynamics, AskedPlayer(Callback(ask)))
+    if not (isinstance(policy, Mapping) or callable(policy)):
+        raise InputError(f"{subject.name} has no list of states, so {who} must be a function.")
+    return Following(subject.dynamics, AskedPlayer(Callback(ask)))
 
 
 def build_leaf(leaf: Any, subject: Subject) -> LeafValue:

@@ -12,15 +12,14 @@ from dynaq.core.callbacks import Callback
 from dynaq.core.errors import InputError, number, whole
 from dynaq.core.kernels import kernel
 from dynaq.core.random import streams
+from dynaq.core.settings import Settings
 from dynaq.core.spread import cores
-from dynaq.lookahead.budget import MOST_SIMULATIONS, Budget, Pace, Planner, best_action
+from dynaq.lookahead.budget import MOST_SIMULATIONS, Budget, Pace, Planner
 from dynaq.lookahead.checker import walk
 from dynaq.lookahead.choice import Choice, Node
-from dynaq.lookahead.cross_entropy import UNUSED, PlanSearch
-from dynaq.lookahead.rollout import Rollouts
-from dynaq.lookahead.sources import subject_of
 from dynaq.lookahead.states import State
-from dynaq.lookahead.subjects import terminal_root
+from dynaq.lookahead.subjects import SimulatorSubject, subject_of
+from dynaq.lookahead.subjects.subject import terminal_root
 from dynaq.lookahead.tree import MISSING, ROOT, Tree
 from dynaq.mdp.labels import Label
 from dynaq.problems.sampled import check_legal
@@ -38,10 +37,13 @@ def search(
     problem: Any,
     settings: "Searcher",
     state: Label = None,
-    seed: int = 0,
     *,
+    moves: Iterable[Label] = (),
+    gamma: float | None = None,
+    seed: int = 0,
+    workers: int | None = 1,
+    action_mask: Any = None,
     progress: Progress | None = None,
-    **options: Any,
 ) -> Choice:
     """Choose an action by simulating from one state.
 
@@ -54,21 +56,37 @@ def search(
         `MCTS(...)`, `Rollout(...)` or `CrossEntropy(...)`.
     state
         By default a sampled start.
+    moves
+        Actions to take from `state` first.
+    gamma
+        The discount, in place of the problem's own.
+    workers
+        The number of threads, or None for all cores. Each grows a tree of its own on a share of
+        the budget, and their roots are added up. A Python simulator gets one.
+    action_mask
+        The present mask of a Gymnasium env.
     progress
         Called now and then with the share of the budget that is spent.
-    options
-        `moves`, `gamma`, `workers` and `action_mask`; see `Search`.
 
     >>> import dynaq as dq
     >>> search("tic-tac-toe", dq.MCTS(simulations=1000), "XX./OO./...").action
     2
     """
-    return Search(problem, settings, state, seed, _once=True, **options).run(progress=progress)
+    return _SingleSearch(
+        problem, settings, state,
+        moves=moves, gamma=gamma, seed=seed, workers=workers, action_mask=action_mask,
+    ).run(progress=progress)  # fmt: skip
 
 
 @kernel
 def _spend(planner: Planner, budget: Budget) -> int:
-    return budget.spend(planner)
+    done, size = 0, 1
+    while size:
+        size = budget.next_slice(planner.tree, done)
+        for _ in range(size):
+            planner.simulate()
+        done += size
+    return done
 
 
 @kernel
@@ -79,19 +97,7 @@ def _copy_subtree(tree: Tree, top: int, other: Tree) -> None:
 class Search:
     """A search that can be run a little at a time, read in between, and moved on.
 
-    It takes the arguments of `search`, and these.
-
-    Parameters
-    ----------
-    moves
-        Actions to take from `state` first.
-    gamma
-        The discount, in place of the problem's own.
-    workers
-        The number of threads, or None for all cores. Each grows a tree of its own on a share of
-        the budget, and their roots are added up. A Python simulator gets one.
-    action_mask
-        The present mask of a Gymnasium env that has no table.
+    It takes the arguments of `search`.
 
     >>> import dynaq as dq
     >>> live = Search("dyna-maze", dq.MCTS())
@@ -104,52 +110,54 @@ class Search:
         problem: Any,
         settings: "Searcher",
         state: Label = None,
-        seed: int = 0,
         *,
         moves: Iterable[Label] = (),
         gamma: float | None = None,
+        seed: int = 0,
         workers: int | None = 1,
         action_mask: Any = None,
-        _once: bool = False,
     ) -> None:
-        if isinstance(settings, type) or not hasattr(settings, "maker"):
+        if not (isinstance(settings, Settings) and hasattr(settings, "_planner")):
             raise InputError(
                 f"Expected a searcher's settings, such as dq.MCTS(), not {settings!r}."
             )
         if settings.model not in (None, "true"):
             raise InputError("model applies to `learn`. To search a learned model, pass it itself.")
-        seed = whole("seed", seed, 0, 2**128)
-        self._subject, state = subject_of(problem, state, seed, gamma, action_mask)
-        subject = self._subject
-        self.settings = settings.for_gamma(subject.gamma)
-        self._luck = streams(seed)
-        root = subject.start(self._luck.environment) if state is None else subject.entered(state)
         if isinstance(moves, str) or not isinstance(moves, Iterable):
             raise InputError(f"moves must be a list of actions, not {moves!r}.")
+        workers = cores() if workers is None else whole("workers", workers, 1, MOST_WORKERS)
+        self._seed = seed = whole("seed", seed, 0, 2**128)
+        subject, state = subject_of(problem, state, seed=seed, gamma=gamma, action_mask=action_mask)
+        self._subject, self._luck = subject, streams(seed)
+        self.settings = settings._for_gamma(subject.gamma)
+
+        root = subject.start(self._luck.environment) if state is None else subject.entered(state)
         for move in moves:
             root = self._after(root, move)
         self._legal = subject.acting(root)
-        walk(subject, root, CHECKED_STEPS, self._luck.evaluation, repeatable=False)
+        if isinstance(subject, SimulatorSubject) and not subject.trusted:
+            walk(subject, subject.label(root), CHECKED_STEPS, self._luck.evaluation, twice=False)
 
-        workers = cores() if workers is None else whole("workers", workers, 1, MOST_WORKERS)
-        workers = 1 if subject.holds_gil else workers
-        most = (_once and self.settings.simulations) or MOST_SIMULATIONS
-        self._share = -(-most // workers)
-        self._randoms = [
-            self._luck.planning,
-            *(streams(seed, n).planning for n in range(1, workers)),
-        ]
-        self._make = self.settings.maker(subject)
-        self._planners = self._planted(root)
-        self._root, self._spent = root, (0, 0.0)
+        others = range(1, 1 if subject.holds_gil else workers)
+        self._randoms = [self._luck.planning, *(streams(seed, run).planning for run in others)]
+        self._playout = self.settings._playout(subject)
+        self._spend: Callable[..., int] | None = None
+        self._plant(root)
 
-    def _planted(self, root: State) -> list[Planner]:
-        room = self.settings.room(self._subject, len(self._legal), self._share, len(self._randoms))
-        planners = [self._make(root, room, random, np.empty) for random in self._randoms]
-        with np.errstate(over="ignore"):
-            for planner in planners:
-                planner.begin(root)
-        return planners
+    def _most_simulations(self) -> int:
+        return MOST_SIMULATIONS
+
+    @np.errstate(over="ignore")
+    def _plant(self, root: State) -> None:
+        settings, subject, workers = self.settings, self._subject, len(self._randoms)
+        share = -(-self._most_simulations() // workers)
+        self._root = root
+        self._planners: list[Planner] = []
+        self._simulations, self._seconds = 0, 0.0
+        for random in self._randoms:
+            tree = settings._tree(subject, root, len(self._legal), share, workers)
+            self._planners.append(settings._planner(subject, tree, self._playout, random))
+            self._planners[-1].begin(root)
 
     def _after(self, state: State, action: Label) -> State:
         subject, legal = self._subject, self._subject.acting(state)
@@ -189,7 +197,7 @@ class Search:
             for planner, share, pace in zip(self._planners, shares, paces, strict=True)
         ]
         try:
-            spend = _spend.bind(*jobs[0])
+            spend = self._spend = self._spend or _spend.bind(*jobs[0])
             began = time.perf_counter()
             if progress:
                 paces[0].heard = lambda done: progress(
@@ -200,8 +208,10 @@ class Search:
             if (explained := self._subject.explained(error)) is error:
                 raise
             raise explained from error
-        self._spent = self._spent[0] + done, self._spent[1] + time.perf_counter() - began
-        return self._choice()
+        self._simulations += done
+        self._seconds += time.perf_counter() - began
+        spent = self._simulations, self._seconds
+        return Choice(self._subject, self.settings, self._seed, self._planners, self._legal, spent)
 
     def advance(self, action: Label, state: Label = None) -> None:
         """Move on to the `state` that followed `action`, keeping the part of the tree under it.
@@ -213,68 +223,25 @@ class Search:
         taken = self._legal[action]
         if state is None:
             root = self._after(self._root, action)
-        elif hasattr(getattr(subject, "simulator", None), "original"):
-            raise InputError(f"{subject.name} has no table, so search the env anew at each step.")
         else:
             root = subject.outcome(self._root, taken, state)
         self._legal = subject.acting(root)
-        old, self._planners = self._planners, self._planted(root)
+        old = self._planners
+        self._plant(root)
         for before, planner in zip(old, self._planners, strict=True):
-            if self.settings.reuses_tree and (top := before.tree.reached(taken, root)) != MISSING:
+            if self.settings._reuses_tree and (top := before.tree.reached(taken, root)) != MISSING:
                 _copy_subtree(before.tree, int(top), planner.tree)
         subject.forget_all_but(self._planners[0].tree)
-        self._root, self._spent = root, (0, 0.0)
-
-    def _choice(self) -> Choice:
-        subject, first = self._subject, self._planners[0]
-        merged, squares = _merged(self._planners, list(self._legal.values()))
-        edges = dict(zip(self._legal, merged.tree.edges, strict=True))
-        visits = {action: int(edge["visits"]) for action, edge in edges.items()}
-        values = {action: float(edge["value"]) for action, edge in edges.items() if visits[action]}
-        if not all(map(math.isfinite, values.values())):
-            raise InputError(f"The returns of {subject.name} overflow. Scale its rewards down.")
-        errors = {
-            action: math.sqrt(total / count / (count - 1))
-            for (action, count), total in zip(visits.items(), squares, strict=True)
-            if count > 1 and isinstance(first, Rollouts)
-        }
-        plan = first.best_plan.tolist() if isinstance(first, PlanSearch) else []
-        return Choice(
-            subject,
-            self.settings,
-            [planner.tree for planner in self._planners],
-            subject.action_label(int(best_action(merged))),
-            visits,
-            values,
-            errors,
-            [subject.action_label(action) for action in plan if action != UNUSED],
-            self._spent,
-        )
 
     def __repr__(self) -> str:
         return f"<Search of {self._subject.name} at {self.state!r}: {self.tree.visits:,} visits>"
 
 
-def _merged(planners: list[Any], actions: list[int]) -> tuple[Planner, list[float]]:
-    """A planner whose root pools the roots of all, with the summed squares of each action."""
-    first = planners[0]
-    rows = {action: [0.0, 0.0, 0, 0.0] for action in actions}
-    for planner in planners:
-        edges = planner.tree.edges[: planner.tree.nodes[ROOT]["size"]].tolist()
-        for index, (value, _, prior, visits, action, _, _) in enumerate(edges):
-            if action not in rows:
-                raise InputError("The simulator listed different actions for the same state.")
-            if visits:
-                mean, weight, count, squares = rows[action]
-                gap, share = value - mean, visits / (count + visits)
-                squares += planner.squares[index] if isinstance(planner, Rollouts) else 0.0
-                squares += gap * gap * count * share if count else 0.0
-                rows[action] = [mean + gap * share, weight + prior, count + visits, squares]
-    pooled = [(row[0], 0, row[1], row[2], action, 0, 0) for action, row in rows.items()]
-    root = first.tree.nodes[:1].copy()
-    root["first"], root["size"] = 0, len(pooled)
-    tree = first.tree._replace(nodes=root, edges=np.array(pooled, first.tree.edges.dtype))
-    return first._replace(tree=tree), [row[3] for row in rows.values()]
+class _SingleSearch(Search):
+    """It is run once, so a short one can take memory that the allocator has at hand."""
+
+    def _most_simulations(self) -> int:
+        return self.settings.simulations or MOST_SIMULATIONS
 
 
 def _in_threads(spend: Callable[..., int], jobs: list[Any], paces: list[Pace]) -> int:

@@ -8,13 +8,13 @@ import numpy as np
 from dynaq.core.arrays import Ints, counters, frozen
 from dynaq.core.callbacks import Callback, call_back
 from dynaq.core.errors import InputError
-from dynaq.core.parts import part
+from dynaq.core.parts import as_int, compilable, part
 from dynaq.core.random import Random
-from dynaq.lookahead.budget import MOST_SIMULATIONS, Budget, Pace, best_action
-from dynaq.lookahead.dynamics import ModelDynamics
+from dynaq.lookahead.budget import MOST_SIMULATIONS, Budget, Pace, Planner
 from dynaq.lookahead.live import Search
 from dynaq.lookahead.subjects import Subject, TableSubject, Tabular
-from dynaq.lookahead.tree import MISSING, ROOT, Tree, new_tree
+from dynaq.lookahead.subjects.tables import Imagined, TableDynamics
+from dynaq.lookahead.tree import MISSING, ROOT, Tree
 from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.problem import LegalActions, Problem, Transition, World
@@ -52,8 +52,13 @@ class Searching(NamedTuple):
         self.last[SPENT], self.last[CARRIED] = 0, MISSING
         if self.random.uniform() < self.epsilon:
             return self.legal.nth(state, self.random.below(self.legal.size(state)))
-        self.last[SPENT] = self.budget.spend(planner)
-        return best_action(planner)
+        size = 1
+        while size:
+            size = self.budget.next_slice(planner.tree, self.last[SPENT])
+            for _ in range(size):
+                planner.simulate()
+            self.last[SPENT] += size
+        return _best_action(planner)
 
     def observe(self, step: Transition, truncated: bool) -> int:
         phase = self.phase()
@@ -67,6 +72,19 @@ class Searching(NamedTuple):
         for later in range(1, len(self.changes)):
             phase += self.changes[later] <= self.clock[STEPS]
         return phase
+
+
+@compilable
+def _best_action(planner: Planner) -> int:
+    edges = planner.tree.edges
+    best = edges[0]
+    for index in range(1, as_int(planner.tree.nodes[ROOT]["size"])):
+        edge = edges[index]
+        if planner.merit(edge["visits"], edge["value"]) > planner.merit(
+            best["visits"], best["value"]
+        ):
+            best = edge
+    return as_int(best["action"])
 
 
 @part
@@ -85,8 +103,10 @@ class KeepsSubtree(NamedTuple):
         top = tree.reached(step.action, step.next_state)
         if top == MISSING or step.terminated or tree.state(ROOT) != step.state:
             return False
-        tree.copy_subtree(top, self.spare)
-        self.spare.copy_subtree(ROOT, tree)
+        source, target = tree, self.spare
+        for _ in range(2):  # There and back.
+            source.copy_subtree(top, target)
+            source, target, top = target, source, ROOT
         return True
 
 
@@ -125,7 +145,7 @@ def build_learner(settings: "Searcher", context: Context) -> Any:
     problem = context.problem
     if settings.model != "true":
         model = MODELS[str(settings.model)](problem.shape)
-        imagined = Tabular(problem, ModelDynamics(model, context.legal))
+        imagined = Tabular(problem, TableDynamics(Imagined(model), context.legal))
         return _searching(settings, context, {0: imagined}, KeepsModel(model))
     if isinstance(problem, MDP | ChangingMDP):
         phases = {0: problem} if isinstance(problem, MDP) else problem.phases
@@ -146,16 +166,18 @@ def _searching(
     settings: "Searcher", context: Context, subjects: dict[int, Subject], memory: Any
 ) -> Searching:
     simulations, random = settings.simulations or MOST_SIMULATIONS, context.streams.planning
-    reuse = memory is None and settings.reuses_tree
-    room = settings.room(
-        subjects[0],
-        subjects[0].most_actions,
-        simulations * (DECISIONS_KEPT if reuse else 1),
-        len(subjects) + reuse,
-    )
-    planners = [settings.maker(each)(0, room, random, np.zeros) for each in subjects.values()]
+    reuse = memory is None and settings._reuses_tree
+    kept, trees = simulations * (DECISIONS_KEPT if reuse else 1), len(subjects) + reuse
+
+    def new_tree() -> Tree:
+        return settings._tree(subjects[0], 0, subjects[0].most_actions, kept, trees, zeroed=True)
+
+    planners = [
+        settings._planner(subject, new_tree(), settings._playout(subject), random)
+        for subject in subjects.values()
+    ]
     if memory is None:
-        memory = KeepsSubtree(new_tree(0, room, np.zeros)) if reuse else KeepsNothing()
+        memory = KeepsSubtree(new_tree()) if reuse else KeepsNothing()
     paced = bool(settings.seconds) or simulations * (settings.horizon or 1) > MOST_UNPACED_STEPS
     last = counters(2)
     last[CARRIED] = MISSING
@@ -189,7 +211,7 @@ class _Player:
         if self.live and self.moved:
             self.live.advance(self.action, state)
             return self.live
-        return Search(self.problem, self.settings, state, int(self.rng.integers(2**62)))
+        return Search(self.problem, self.settings, state, seed=int(self.rng.integers(2**62)))
 
     def act(self, position: int) -> int:
         self.live, self.moved = self.search(position), False
@@ -227,7 +249,7 @@ class _EnvPlayer(_Player):
     env: Any = None
 
     def search(self, position: int) -> Search:
-        from dynaq.lookahead.env_copies import EnvCopies
+        from dynaq.lookahead.subjects.env_copies import EnvSubject
 
         problem = self.problem
         if self.env is None:
@@ -236,10 +258,9 @@ class _EnvPlayer(_Player):
                 "settings) at each step, or give it model='learned'."
             )
         mask = problem.known_legal(self.context.legal, position)
-        copies = EnvCopies(self.env, mask, problem.states.at(position))
-        return Search(
-            copies, self.settings, seed=int(self.rng.integers(2**62)), gamma=problem.gamma
-        )
+        seed = int(self.rng.integers(2**62))
+        copies = EnvSubject(self.env, seed, mask, problem.states.at(position))
+        return Search(copies, self.settings, seed=seed, gamma=problem.gamma)
 
     def worlds(self) -> dict[int, World]:
         self.env = self.problem.new_env()

@@ -34,12 +34,14 @@ class Playout(NamedTuple):
     play: Play
     leaf: LeafValue
     gamma: float
-    depth: int
+    horizon: int  # The most steps of a whole simulation,
+    depth: int  # and of its rollout.
 
-    def value(self, state: State, steps_left: int, random: Random) -> float:
+    def value(self, state: State, steps_taken: int, random: Random) -> float:
         """One sampled return for player 0."""
+        steps_left = self.horizon - steps_taken
         place, total, weight = self.play.enter(state), 0.0, 1.0
-        for _ in range(min(steps_left, self.depth)):
+        for _ in range(steps_left if steps_left < self.depth else self.depth):
             place, reward, terminated = self.play.step(place, random)
             total += weight * reward
             if terminated:

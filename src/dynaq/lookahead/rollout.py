@@ -18,13 +18,12 @@ class Rollouts(NamedTuple):
     tree: Tree
     dynamics: Dynamics
     playout: Playout
-    horizon: int
     random: Random
     squares: Floats  # For each edge, the summed squares of its returns about their mean.
 
     def begin(self, state: State) -> None:
         self.tree.plant(state)
-        self.tree.expand(ROOT, state, self.dynamics, self.random)
+        self.tree.add_edges(ROOT, state, self.dynamics, self.random)
         for edge in range(len(self.squares)):
             self.squares[edge] = 0.0
 
@@ -34,12 +33,12 @@ class Rollouts(NamedTuple):
         edge, state = self.tree.edges[index], self.tree.state(ROOT)
         state, value, terminated = self.dynamics.step(state, as_int(edge["action"]), self.random)
         if not terminated:
-            later = self.playout.value(state, self.horizon - 1, self.random)
+            later = self.playout.value(state, 1, self.random)
             value += self.playout.gamma * sign(as_int(root["turn"])) * later
         surprise = value - edge["value"]
         self.tree.record(ROOT, index, value)
         self.squares[index] += surprise * (value - edge["value"])
 
-    def merit(self, edge: int) -> tuple[float, float]:
+    def merit(self, visits: int, value: float) -> tuple[bool, float]:
         """The tried action with the highest mean return is chosen."""
-        return 1.0 * (self.tree.edges[edge]["visits"] > 0), self.tree.edges[edge]["value"]
+        return visits > 0, value

@@ -3,13 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from dynaq.core.errors import InputError
 from dynaq.core.random import Random
-from dynaq.lookahead.compiled_simulators import CompiledSubject, called, require_methods
-from dynaq.lookahead.python_simulators import PythonSubject
-from dynaq.lookahead.sources import subject_of
+from dynaq.lookahead.subjects import SimulatorSubject, subject_of
 from dynaq.mdp.labels import Label, Labels, as_labels
 from dynaq.mdp.problem import World
 from dynaq.problems.sampled import Sampled
@@ -30,16 +26,16 @@ class SimulatorProblem(Sampled):
         max_states: int | None = None,
         max_episode_steps: int | None = None,
     ) -> None:
-        subject, _ = subject_of(simulator, None, 0)
-        if not isinstance(subject, PythonSubject | CompiledSubject):
+        subject, _ = subject_of(simulator)
+        if not isinstance(subject, SimulatorSubject):
             raise InputError(f"{subject.name} is a problem already.")
         if subject.players != 1:
             raise InputError(
                 f"{subject.name} has two players. To make a problem for one, let its step make "
                 "the opponent's reply, and leave out turn."
             )
-        require_methods(subject.simulator, "start(random)")
-        self.simulator, self._subject, self._listed = simulator, subject, actions is not None
+        subject.require("start(random)")
+        self.simulator, self._subject, self._listed = subject.problem, subject, actions is not None
         super().__init__(
             Labels([None]) if actions is None else as_labels(actions, "Action"),
             1 if actions is None else max_states,
@@ -48,22 +44,14 @@ class SimulatorProblem(Sampled):
             name=subject.name,
         )
 
-    @np.errstate(over="ignore")
     def first_state(self, random: Random) -> Label:
-        if isinstance(subject := self._subject, CompiledSubject):
-            return subject.start(random)
-        subject.random.seed(int(random.bits()))
-        return called(subject.simulator, "start", subject.random)
+        return self._subject.first_state(random)
 
     def actions_in(self, state: Label) -> list[Label]:
-        if isinstance(subject := self._subject, CompiledSubject):
-            return list(subject.legal(state))
-        return list(subject.actions(state))
+        return list(self._subject.actions_in(state))
 
     def sample(self, state: Label, action: Label, random: Random) -> tuple[Label, float, bool]:
-        if isinstance(subject := self._subject, CompiledSubject):
-            return subject.step(state, action, random)
-        return subject.sampled(subject.own(state), action)
+        return self._subject.sample(state, action, random)
 
     def worlds(self, random: Random, legal: Any) -> dict[int, World]:
         if not self._listed:

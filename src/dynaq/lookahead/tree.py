@@ -1,11 +1,10 @@
 """The search tree: nodes are states, edges are actions, and an edge's children are its outcomes."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.core.arrays import Ints, Records, counters, require_memory
+from dynaq.core.arrays import Ints, Records, counters
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import Random
 from dynaq.lookahead.dynamics import Dynamics
@@ -35,17 +34,13 @@ EDGE = np.dtype(
     ]
 )
 ROOT, MISSING = 0, -1
-LINE = 64
-ROOT_BYTES = 10_000  # More than the node of the longest tuple that Numba compiles.
+LINE = 64  # Each array starts at a cache line.
 NODES, EDGES, REFUSED = range(3)
 
 
 @part
 class Tree(NamedTuple):
-    """A node's edges lie side by side, and so do an edge's children.
-
-    A node gets its edges only when it is reached a second time, which most never are.
-    """
+    """A node's edges lie side by side. So do an edge's children, in the order of their states."""
 
     nodes: Records
     states: Records
@@ -82,7 +77,7 @@ class Tree(NamedTuple):
         self.used[REFUSED] = 1
         return False
 
-    def expand(self, index: int, state: State, dynamics: Dynamics, random: Random) -> bool:
+    def add_edges(self, index: int, state: State, dynamics: Dynamics, random: Random) -> bool:
         """Give a node its edges, in random order so that no action is favoured."""
         first, size = self.used[EDGES], dynamics.n_actions(state)
         if not self.has_room(0, size):
@@ -100,27 +95,33 @@ class Tree(NamedTuple):
         return True
 
     def child(self, edge: int, state: State) -> int:
-        """The node of the outcome `state`, or MISSING."""
-        node = as_int(self.edge(edge)["first"])
-        end = node + as_int(self.edge(edge)["size"])
-        while node < end:
-            if self.state(node) == state:
-                return node
-            node += 1
-        return MISSING
+        """The node of the outcome `state`, or MISSING. A binary search with no branch to guess."""
+        node, size = as_int(self.edge(edge)["first"]), as_int(self.edge(edge)["size"])
+        while size > 1:
+            half = size >> 1
+            node += half * (self.state(node + half) <= state)
+            size -= half
+        return node if size and self.state(node) == state else MISSING
 
-    def add_child(self, index: int, state: State, dynamics: Dynamics) -> None:
+    def add_child(self, index: int, state: State) -> bool:
+        """Give an edge a node for the outcome `state`, if there is room."""
         edge = self.edge(index)
-        first, size = as_int(edge["first"]), as_int(edge["size"])
+        old, size = as_int(edge["first"]), as_int(edge["size"])
+        first = old
         if size & (size - 1) == 0:  # A block is full at each power of two, and moves to a larger.
-            if not self.has_room(max(2 * size, 1), 0):
-                return
-            old, first = first, self.used[NODES]
-            self.used[NODES] += max(2 * size, 1)
-            for offset in range(size):
-                self.copy_node(old + offset, self, first + offset)
+            block = 2 * size if size else 1
+            if not self.has_room(block, 0):
+                return False
+            first = self.used[NODES]
+            self.used[NODES] += block
+        place = size
+        for offset in range(size - 1, -1, -1):
+            is_later = not self.state(old + offset) <= state
+            self.copy_node(old + offset, self, first + offset + is_later)
+            place -= is_later
         edge["first"], edge["size"] = first, size + 1
-        self.set_leaf(first + size, dynamics.kept(state))
+        self.set_leaf(first + place, state)
+        return True
 
     def copy_node(self, index: int, other: "Tree", there: int) -> None:
         other.nodes[there] = self.nodes[index]
@@ -130,7 +131,8 @@ class Tree(NamedTuple):
         """Count one return that followed the edge `taken` of a node."""
         node, edge = self.node(index), self.edge(taken)
         node["visits"] += 1
-        node["low"], node["high"] = min(node["low"], value), max(node["high"], value)
+        node["low"] = value if value < node["low"] else node["low"]
+        node["high"] = value if value > node["high"] else node["high"]
         edge["visits"] += 1
         share = 1.0 / edge["visits"]
         edge["value"] += share * (value - edge["value"])
@@ -162,7 +164,7 @@ class Tree(NamedTuple):
         edge, first = other.edges[other.used[EDGES]], other.used[NODES]
         old, size, block = as_int(edge["first"]), as_int(edge["size"]), 0
         while block < size:
-            block = max(2 * block, 1)
+            block = 2 * block if block else 1
         for offset in range(block):
             if offset < size:
                 self.copy_node(old + offset, other, first + offset)
@@ -173,47 +175,26 @@ class Tree(NamedTuple):
         other.used[NODES] += block
 
 
-class Room(NamedTuple):
-    """How large a tree may get."""
+def new_tree(
+    like: State, nodes: int, edges: int, most_bytes: int, state_bytes: int, zeroed: bool
+) -> Tree:
+    """A tree for states `like` this one. Only the pages that it fills take up memory.
 
-    simulations: int
-    actions: int  # The most that any state allows.
-    most_bytes: int
-    state_bytes: int = 0  # What Python holds for each node.
-
-
-def tree_room(
-    simulations: int, root_actions: int, most_actions: int, limit: int, state_bytes: int
-) -> Room:
-    """The room for a tree of `limit` bytes. The root and its actions always fit."""
-    require_memory(limit, "The tree", "Lower memory_mb.")
-    least = root_actions * EDGE.itemsize + state_bytes + ROOT_BYTES
-    return Room(simulations, most_actions, max(limit, least), state_bytes)
-
-
-def new_tree(like: State, room: Room, allocate: Callable[..., Any] = np.empty) -> Tree:
-    """Its arrays are as large as it could need. Only the pages that it fills take up memory."""
+    `state_bytes` is what Python holds for each node. One that may be saved must be `zeroed`.
+    """
     dtype = state_dtype(like)
-    node_bytes = NODE.itemsize + dtype.itemsize + room.state_bytes
-    # A simulation adds a node and expands one. Blocks of children take under 4 places a node.
-    nodes = min(4 * room.simulations, room.most_bytes // node_bytes) + 1
-    edges = min((room.simulations + 1) * room.actions, room.most_bytes // EDGE.itemsize)
-    arrays = _carved(allocate, [(nodes, NODE), (nodes, dtype), (edges, EDGE)])
-    tree = Tree._make((*arrays, counters(3), like, node_bytes, room.most_bytes))
+    node_bytes = NODE.itemsize + dtype.itemsize + state_bytes
+    nodes, edges = min(nodes, most_bytes // node_bytes), min(edges, most_bytes // EDGE.itemsize)
+    # The allocator hands a single block on to the next search, where it would return several to
+    # the system. Faulting those in again takes a fifth of a short search.
+    shapes = (nodes, NODE), (nodes, dtype), (edges, EDGE)
+    size = sum(count * kind.itemsize + LINE for count, kind in shapes)
+    block = (np.zeros if zeroed else np.empty)(size, np.uint8)
+    arrays, offset, address = [], 0, block.ctypes.data
+    for count, kind in shapes:
+        offset += -(address + offset) % LINE
+        arrays.append(np.ndarray(count, kind, block, offset))
+        offset += count * kind.itemsize
+    tree = Tree._make((*arrays, counters(3), like, node_bytes, most_bytes))
     tree.plant(like)
     return tree
-
-
-def _carved(allocate: Callable[..., Any], shapes: list[tuple[int, np.dtype[Any]]]) -> list[Records]:
-    """Arrays from one block, each at the start of a cache line.
-
-    The allocator hands a single block on to the next search, where it would return several to the
-    system. Faulting those in again takes a fifth of a short search.
-    """
-    block = allocate(sum(count * dtype.itemsize + LINE for count, dtype in shapes), np.uint8)
-    arrays, offset, address = [], 0, block.ctypes.data
-    for count, dtype in shapes:
-        offset += -(address + offset) % LINE
-        arrays.append(np.ndarray(count, dtype, block, offset))
-        offset += count * dtype.itemsize
-    return arrays

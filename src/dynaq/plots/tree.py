@@ -1,5 +1,6 @@
 """The top of a search tree, drawn from left to right."""
 
+from bisect import insort
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -24,6 +25,7 @@ class _Item(NamedTuple):
     after: str
     main: bool
     later: list["_Item"]
+    outcome: int  # Which of the outcomes before it led to its state.
 
 
 def plot_tree(choice: Choice, depth: int = 3, width: int = 4) -> Figure:
@@ -79,23 +81,25 @@ def _grown(choice: Choice, depth: int, width: int) -> list[_Item]:
     top: list[_Item] = []
     waiting: list[tuple[_Item, list[_Item], int]] = []
 
-    def offer(node: Node, after: str, into: list[_Item], level: int, on_line: bool) -> None:
+    def offer(
+        node: Node, after: str, rank: int, into: list[_Item], level: int, on_line: bool
+    ) -> None:
         branches = node.branches
         line = choice.main_line[level : level + 1] if on_line else []
         branches.sort(key=lambda branch: branch.action not in line)
         for branch in branches[:width]:
-            item = _Item(branch, node.turn, after, branch.action in line, [])
+            item = _Item(branch, node.turn, after, branch.action in line, [], rank)
             waiting.append((item, into, level))
 
-    offer(choice.tree, "", top, 0, True)
+    offer(choice.tree, "", 0, top, 0, True)
     while waiting and sum(map(_rows, top)) < MOST_ROWS:
         waiting.sort(key=lambda each: (each[0].main, each[2] == 0, each[0].branch.visits))
         item, into, level = waiting.pop()
-        into.append(item)
+        insort(into, item, key=lambda each: each.outcome)
         outcomes = item.branch.outcomes
         for rank, node in enumerate(outcomes[:MOST_OUTCOMES] if level + 1 < depth else []):
             after = f"in {_short(node.state)}: " if len(outcomes) > 1 else ""
-            offer(node, after, item.later, level + 1, item.main and rank == 0)
+            offer(node, after, rank, item.later, level + 1, item.main and rank == 0)
     return top
 
 

@@ -143,9 +143,6 @@ class Rules(NamedTuple):
     def turn(self, state: Board) -> int:
         return state[4]
 
-    def kept(self, state: Board) -> Board:
-        return state
-
 
 def _point_name(point: int) -> str:
     return "bar" if point == BAR else str(point)

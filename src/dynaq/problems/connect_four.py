@@ -51,9 +51,6 @@ class Rules(NamedTuple):
     def turn(self, state: Board) -> int:
         return state[3]
 
-    def kept(self, state: Board) -> Board:
-        return state
-
 
 class Grid(Notation):
     """Rows run from the top down."""

@@ -211,6 +211,3 @@ class Versus(NamedTuple):
 
     def turn(self, state: Any) -> int:
         return 0
-
-    def kept(self, state: Any) -> Any:
-        return state

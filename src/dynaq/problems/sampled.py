@@ -98,6 +98,7 @@ class Sampled(Problem):
 class _Stepper:
     def __init__(self, problem: Sampled, random: Random, legal: ListedActions) -> None:
         self.problem, self.random, self.legal = problem, random, legal
+        self.listed: set[int] = set()  # The states whose actions are in `legal`.
 
     def reset(self) -> int:
         return self.enter(self.problem.first_state(self.random), False)
@@ -110,7 +111,8 @@ class _Stepper:
     def enter(self, state: Label, terminated: bool) -> int:
         problem, self.state = self.problem, state
         position = problem.states.position(state, "state")
-        if not terminated:
+        if not terminated and position not in self.listed:
+            self.listed.add(position)
             mask = np.zeros(len(problem.actions), bool)
             mask[[problem.actions.position(a, "action") for a in problem.actions_in(state)]] = True
             allow(self.legal, position, mask)

@@ -46,9 +46,6 @@ class Rules(NamedTuple):
     def turn(self, state: Board) -> int:
         return state[3]
 
-    def kept(self, state: Board) -> Board:
-        return state
-
 
 class Grid(Notation):
     def read(self, text: str) -> Board:

@@ -1,35 +1,44 @@
-"""Subjects: what a search is run on, with the translation between its labels and the parts."""
+"""The base of all subjects, and the games."""
 
-import weakref
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dynaq.core.errors import InputError
+from dynaq.core.parts import part
 from dynaq.core.random import Random
-from dynaq.lookahead.chain import Chain, markov_chain
-from dynaq.lookahead.dynamics import Dynamics, Step, TableDynamics
+from dynaq.lookahead.dynamics import Dynamics, Keeper, Step
 from dynaq.lookahead.playouts import Following, Play
 from dynaq.lookahead.states import State
 from dynaq.lookahead.tree import Tree
 from dynaq.mdp.labels import Label
-from dynaq.mdp.mdp import MDP
-from dynaq.mdp.policy import pair_probabilities
-from dynaq.mdp.problem import Problem
 from dynaq.problems.game import Game, RandomPlayer
 
 #: The most actions that a state of a user's simulator may have.
 MOST_ACTIONS = 1_000_000
-#: A chain pays for its making only while it fits in the processor's cache.
-MOST_CHAINED_OUTCOMES = 100_000
+
+
+@part
+class NoKeeper(NamedTuple):
+    """For states that are whole in the tree."""
+
+    unused: bool = False
+
+    def keep(self, state: State) -> None:
+        pass
 
 
 class Subject:
-    """`dynamics` is the part that is searched. The methods run it uncompiled."""
+    """What a search is run on. `dynamics` is the part that compiled code samples.
 
-    dynamics: Dynamics
+    The methods run it uncompiled, and translate between its states and the user's labels.
+    """
+
+    problem: Any
     name: str
+    dynamics: Dynamics
+    keeper: Keeper = NoKeeper()
     gamma = 1.0
     players = 1
     most_actions = MOST_ACTIONS
@@ -69,7 +78,7 @@ class Subject:
     @np.errstate(over="ignore")
     def step(self, state: State, action: int, random: Random) -> Step:
         after, reward, terminated = self.dynamics.step(state, action, random)
-        return self.dynamics.kept(_plain(after)), float(reward), bool(terminated)
+        return _plain(after), float(reward), bool(terminated)
 
     def outcome(self, state: State, action: int, label: Label) -> State:
         """`entered`, for a state that followed `action` in `state`."""
@@ -80,10 +89,6 @@ class Subject:
 
     def random_play(self) -> Play:
         return Following(self.dynamics, RandomPlayer(self.dynamics))
-
-    def tabulated_play(self, policy: Mapping[Label, Any]) -> Play | None:
-        """A quicker way to follow `policy` than asking it at each step, if there is one."""
-        return None
 
     def explained(self, error: Exception) -> Exception:
         """The error to show for one that came out of a kernel."""
@@ -101,66 +106,22 @@ def _plain(state: State) -> State:
     return state.item() if isinstance(state, np.generic) else state
 
 
-class Tabular(Subject):
-    """A problem with numbered states, under any dynamics."""
-
-    def __init__(self, problem: Problem, dynamics: Dynamics) -> None:
-        self.problem, self.dynamics = problem, dynamics
-        self.name, self.gamma, self.most_actions = problem.name, problem.gamma, len(problem.actions)
-
-    def entered(self, label: Label) -> int:
-        return int(self.problem.states.position(label, "state"))
-
-    def label(self, state: int) -> Label:
-        return self.problem.states.at(state)
-
-    def action_label(self, action: int) -> Label:
-        return self.problem.actions.at(action)
-
-    def legal(self, state: int) -> dict[Label, int]:
-        return {} if self.problem.terminal[state] else super().legal(state)
-
-
-class TableSubject(Tabular):
-    problem: MDP
-
-    def __init__(self, mdp: MDP) -> None:
-        super().__init__(mdp, TableDynamics(mdp.simulator, mdp.legal_actions()))
-
-    @np.errstate(over="ignore")
-    def start(self, random: Random) -> int:
-        return int(self.problem.simulator.start(random))
-
-    def random_play(self) -> Play:
-        table = self.problem.table
-        if len(table.reward) > MOST_CHAINED_OUTCOMES:
-            return super().random_play()
-        if self.problem not in _random_chains:
-            counts = np.diff(table.first_pair)
-            _random_chains[self.problem] = markov_chain(table, 1 / counts.repeat(counts))
-        return _random_chains[self.problem]
-
-    def tabulated_play(self, policy: Mapping[Label, Any]) -> Play:
-        return markov_chain(self.problem.table, pair_probabilities(self.problem, policy))
-
-
-_random_chains: weakref.WeakKeyDictionary[MDP, Chain] = weakref.WeakKeyDictionary()
-
-
 class GameSubject(Subject):
+    problem: Game
+
     def __init__(self, game: Game) -> None:
-        self.game, self.dynamics, self.players = game, game.rules, game.players
+        self.problem, self.dynamics, self.players = game, game.rules, game.players
         self.name, self.gamma, self.most_actions = game.name, game.gamma, len(game.actions)
 
     @np.errstate(over="ignore")
     def start(self, random: Random) -> State:
-        return _plain(self.game.rules.start(random))
+        return _plain(self.problem.rules.start(random))
 
     def entered(self, label: Label) -> State:
-        return self.game.read(label)
+        return self.problem.read(label)
 
     def label(self, state: State) -> Label:
-        return self.game.notation.write(state)
+        return self.problem.notation.write(state)
 
     def action_label(self, action: int) -> Label:
-        return self.game.actions.at(action)
+        return self.problem.actions.at(action)

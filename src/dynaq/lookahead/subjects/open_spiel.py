@@ -3,7 +3,11 @@
 from random import Random
 from typing import Any
 
+import pyspiel
+
 from dynaq.core.errors import InputError
+from dynaq.lookahead.subjects.python import PythonSubject
+from dynaq.lookahead.subjects.subject import terminal_root
 
 
 class SolitaryGame:
@@ -12,7 +16,6 @@ class SolitaryGame:
 
     def __init__(self, game: Any, position: Any) -> None:
         self.game, self.position, self.name = game, position, game.get_type().short_name
-        self.deterministic = game.max_chance_outcomes() == 0
 
     def start(self, random: Random) -> Any:
         state = self.game.new_initial_state() if self.position is None else self.position.clone()
@@ -47,10 +50,23 @@ def _settled(state: Any, random: Random) -> Any:
     return state
 
 
-def open_spiel_simulator(source: Any) -> SolitaryGame:
+class OpenSpielSubject(PythonSubject):
     """For a game, or for a state of one."""
-    import pyspiel
 
+    trusted = True
+
+    def __init__(self, source: Any, seed: int) -> None:
+        super().__init__(_simulator(source), seed)
+
+    def entered(self, label: Any, state: int | None = None) -> int:
+        if not isinstance(label, pyspiel.State):
+            raise InputError(f"A state of {self.name} is a pyspiel.State, not {label!r}.")
+        if label.is_terminal():
+            raise terminal_root(label)
+        return super().entered(label, state)
+
+
+def _simulator(source: Any) -> SolitaryGame:
     position = source if isinstance(source, pyspiel.State) else None
     game = source if position is None else source.get_game()
     kind, kinds, players = game.get_type(), pyspiel.GameType, game.num_players()

@@ -1,18 +1,20 @@
 """A user's compiled simulator, with all that it returns checked."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dynaq.core.callbacks import Callback, call_back
-from dynaq.core.errors import InputError, number
+from dynaq.core.errors import InputError
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import Random
 from dynaq.lookahead.dynamics import Step
 from dynaq.lookahead.states import State
-from dynaq.lookahead.subjects import MOST_ACTIONS, Subject
+from dynaq.lookahead.subjects.simulator import SimulatorSubject
+from dynaq.lookahead.subjects.subject import MOST_ACTIONS
 from dynaq.mdp.labels import Label
 
 COUNT, ACTION, REWARD, TURN = range(4)
@@ -69,20 +71,16 @@ class Guarded(NamedTuple):
             call_back(self.complain, 0, (TURN, state, 0, float(turn)))
         return turn
 
-    def kept(self, state: State) -> State:
-        return state
 
+class CompiledSubject(SimulatorSubject):
+    """Its states and actions are their own labels."""
 
-class CompiledSubject(Subject):
     def __init__(self, simulator: Any) -> None:
-        self.simulator, self.name = simulator, type(simulator).__name__
-        require_methods(simulator, "n_actions(state)", "step(state, action, random)")
-        self.gamma = number("gamma", getattr(simulator, "gamma", 1.0), 0, 1)
-        self.players = 2 if hasattr(simulator, "turn") else 1
+        super().__init__(simulator, "n_actions(state)")
         self.dynamics = Guarded(
             simulator,
             simulator if hasattr(simulator, "action") else Defaults(),
-            simulator if hasattr(simulator, "turn") else Defaults(),
+            simulator if self.players == 2 else Defaults(),
             Callback(self._complain),
         )
         self._like: State = None
@@ -92,9 +90,23 @@ class CompiledSubject(Subject):
         raise InputError(f"{self.name}.{described}.")
 
     @np.errstate(over="ignore")
-    def start(self, random: Random) -> State:
-        require_methods(self.simulator, "start(random)", otherwise="Or pass the state to search.")
-        return self.entered(called(self.simulator, "start", random))
+    def first_state(self, random: Random) -> State:
+        return self.entered(self.called("start", random))
+
+    def actions_in(self, state: State) -> Sequence[int]:
+        try:
+            positions = range(self.dynamics.n_actions(state))
+            return [int(self.dynamics.action(state, position)) for position in positions]
+        except Exception as error:
+            raise self.explained(error) from error
+
+    @np.errstate(over="ignore")
+    def sample(self, state: State, action: int, random: Random) -> Step:
+        step = self.called("step", state, action, random)
+        after, reward, terminated = self.checked_step(state, action, step)
+        return self.entered(after), reward, terminated
+
+    step = sample
 
     def entered(self, label: Label) -> State:
         items = label if isinstance(label, tuple) else (label,)
@@ -116,18 +128,8 @@ class CompiledSubject(Subject):
         return state
 
     def legal(self, state: State) -> dict[Label, int]:
-        if called(self.simulator, "n_actions", state) == 0:
-            return {}
-        try:
-            return super().legal(state)
-        except Exception as error:
-            raise self.explained(error) from error
-
-    @np.errstate(over="ignore")
-    def step(self, state: State, action: int, random: Random) -> Step:
-        step = called(self.simulator, "step", state, action, random)
-        after, reward, terminated = checked_step(self.name, state, action, step)
-        return self.entered(after), reward, terminated
+        ended = self.called("n_actions", state) == 0
+        return {} if ended else {action: action for action in self.actions_in(state)}
 
     def explained(self, error: Exception) -> Exception:
         if isinstance(error, InputError):
@@ -137,38 +139,3 @@ class CompiledSubject(Subject):
 
 def _form(state: State) -> list[type]:
     return [type(state), *map(type, state if isinstance(state, tuple) else ())]
-
-
-def require_methods(simulator: Any, *signatures: str, otherwise: str = "") -> None:
-    for signature in signatures:
-        if not callable(getattr(simulator, signature.partition("(")[0], None)):
-            name = type(simulator).__name__
-            raise InputError(
-                f"The simulator {name} needs a method {signature}. {otherwise}".strip()
-            )
-
-
-def called(simulator: Any, method: str, *arguments: Any) -> Any:
-    try:
-        return getattr(simulator, method)(*arguments)
-    except Exception as error:
-        shown = arguments[:-1] if method in ("start", "step") else arguments
-        raise raised(type(simulator).__name__, method, shown, error) from error
-
-
-def raised(name: str, method: str, arguments: tuple[Any, ...], error: Exception) -> InputError:
-    if isinstance(error, InputError):
-        return error
-    return InputError(f"{name}.{method}({', '.join(map(repr, arguments))}) raised {error!r}.")
-
-
-def checked_step(name: str, state: Label, action: Label, step: Any) -> tuple[Label, float, bool]:
-    call = f"{name}.step({state!r}, {action!r})"
-    if not isinstance(step, tuple | list) or len(step) != 3:
-        raise InputError(f"{call} returned {step!r}, and not (next_state, reward, terminated).")
-    after, reward, terminated = step
-    if not isinstance(reward, Real | np.bool_) or not math.isfinite(reward):
-        raise InputError(f"{call} returned the reward {reward}, which is not a finite number.")
-    if not isinstance(terminated, Integral | np.bool_) or terminated not in (0, 1):
-        raise InputError(f"{call} returned terminated={terminated!r}, and not True or False.")
-    return after, float(reward), bool(terminated)

@@ -10,8 +10,10 @@ import numpy as np
 
 from dynaq.core.errors import InputError
 from dynaq.core.random import Random
-from dynaq.lookahead.snapshots import GENERATORS
+from dynaq.lookahead.subjects.python import PythonSubject
+from dynaq.lookahead.subjects.snapshots import GENERATORS
 from dynaq.mdp.gymnasium_table import env_name
+from dynaq.mdp.labels import Label
 from dynaq.mdp.problem import Problem
 from dynaq.problems.stepped import GAMMA
 
@@ -39,10 +41,11 @@ class EnvCopies:
     """
 
     gamma = GAMMA
+    stochastic = True
     #: A few wrappers and the dictionaries of their attributes.
     state_bytes = 8000
 
-    def __init__(self, env: Env, action_mask: Any = None, observation: Any = None) -> None:
+    def __init__(self, env: Env, action_mask: Any, observation: Any) -> None:
         self.name, space = env_name(env), env.action_space
         if not isinstance(space, gymnasium.spaces.Discrete):
             raise InputError(
@@ -82,8 +85,6 @@ class EnvCopies:
     def key(self, state: Moment) -> Any:
         return state.observation
 
-    shown = key
-
     def actions(self, state: Moment) -> Any:
         if state.action_mask is None:
             return self.all_actions
@@ -103,6 +104,30 @@ class EnvCopies:
             )
         after = Moment(state.env, copy.copy(observation), copy.copy(info.get("action_mask")))
         return after, reward, bool(terminated or truncated)
+
+
+class EnvSubject(PythonSubject):
+    trusted = True
+
+    def __init__(self, env: Env, seed: int, action_mask: Any, observation: Any = None) -> None:
+        super().__init__(EnvCopies(env, action_mask, observation), seed)
+
+    def shown(self, state: Moment) -> Label:
+        return state.observation
+
+    def entered(self, label: Label, state: int | None = None) -> int:
+        return super().entered(self._moment(label), state)
+
+    def outcome(self, state: int, action: int, label: Label) -> int:
+        return super().outcome(state, action, self._moment(label))
+
+    def _moment(self, label: Label) -> Moment:
+        if not isinstance(label, Moment):
+            raise InputError(
+                f"{self.name} has no table, so it cannot be put in state {label!r}. Step the env "
+                "there, and pass the env alone."
+            )
+        return label
 
 
 def _reseed(generator: Any, seed: int) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynaq.core.arrays import Floats, Ints, Records, frozen, require_memory
+from dynaq.core.arrays import Floats, Ints, Records, frozen
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import HALF_RANGE, Random
 from dynaq.core.sampling import alias_table
@@ -53,7 +53,6 @@ def markov_chain(table: Table, pair_chances: Floats) -> Chain:
     sizes = 1 << np.ceil(np.log2(wanted)).astype(np.int64)
     offsets = np.r_[0, sizes.cumsum()]
     total = int(offsets[-1])
-    require_memory(100 * total, "Following this rollout policy", "Leave rollout_policy out.")
 
     # After the slots that are drawn comes one for each outcome, which never passes.
     pure = np.zeros(len(owners), SLOT)

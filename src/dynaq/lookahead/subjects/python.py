@@ -1,0 +1,264 @@
+"""A simulator written in plain Python. Compiled code sees a number for each state and action."""
+
+import itertools
+import math
+import random as stdlib_random
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Ints
+from dynaq.core.callbacks import Callback, call_back
+from dynaq.core.errors import InputError
+from dynaq.core.parts import as_int, part
+from dynaq.core.random import Random
+from dynaq.lookahead.dynamics import Step
+from dynaq.lookahead.playouts import Play
+from dynaq.lookahead.subjects.repeats import Repeats
+from dynaq.lookahead.subjects.simulator import SimulatorSubject
+from dynaq.lookahead.subjects.snapshots import hashes_contents, size_of, snapshot
+from dynaq.lookahead.subjects.subject import MOST_ACTIONS
+from dynaq.lookahead.tree import NODES, Tree
+from dynaq.mdp.labels import Label
+
+#: The number of whichever state a rollout has reached.
+ROAMING = -1
+#: The dictionary entries, tuples and lists that hold one state.
+OVERHEAD_BYTES = 800
+
+
+@part
+class PythonDynamics(NamedTuple):
+    on_n_actions: Callback  # It also puts the actions in `listed`.
+    on_step: Callback
+    on_turn: Callback
+    on_keep: Callback
+    listed: Ints
+
+    def n_actions(self, state: int) -> int:
+        return call_back(self.on_n_actions, 0, (state,))
+
+    def action(self, state: int, position: int) -> int:
+        return as_int(self.listed[position])
+
+    def step(self, state: int, action: int, random: Random) -> Step:
+        return call_back(self.on_step, (0, 0.0, False), (state, action))
+
+    def turn(self, state: int) -> int:
+        return call_back(self.on_turn, 0, (state,))
+
+    def keep(self, state: int) -> None:
+        call_back(self.on_keep, 0, (state,))
+
+
+@part
+class PythonPlay(NamedTuple):
+    """Random play with one call of Python to a step."""
+
+    on_step: Callback
+
+    def enter(self, state: int) -> int:
+        return state
+
+    def step(self, place: int, random: Random) -> Step:
+        reward, terminated = call_back(self.on_step, (0.0, False), (place,))
+        return ROAMING, reward, terminated
+
+    def state(self, place: int) -> int:
+        return place
+
+
+class PythonSubject(SimulatorSubject):
+    """It holds the states of the tree's nodes, and the latest state that any step has produced.
+
+    If the simulator has `copy`, its `step` may change a state. The latest is then stepped as it
+    is, and a node's state is copied first.
+    """
+
+    holds_gil = True
+
+    def __init__(self, simulator: Any, seed: int) -> None:
+        super().__init__(simulator, "actions(state)")
+        self._has_key, self._has_copy = hasattr(simulator, "key"), hasattr(simulator, "copy")
+        self._repeats = Repeats(simulator, seed)
+        self._uniform = stdlib_random.Random(seed + 2**128).random
+        self._numbers = itertools.count()
+        self._held: dict[int, Any] = {}
+        self._outcomes: dict[tuple[int, int, Hashable], int] = {}  # (state, action, key of next)
+        self._latest: Any = None
+        self._latest_number: int | None = None
+        self._latest_step: tuple[tuple[int, int], Hashable, Step]  # Its pair, key and result.
+        self._action_labels: list[Label] = []
+        self._action_numbers: dict[Label, int] = {}
+        self._listed = np.empty(MOST_ACTIONS, np.int32)
+        methods: Any = self._n_actions, self._step, self._turn, self._keep
+        self.dynamics = self.keeper = PythonDynamics._make((*map(Callback, methods), self._listed))
+
+    # The user's own states
+
+    def first_state(self, random: Random) -> Label:
+        return self.called("start", _seeded(random))
+
+    def actions_in(self, state: Label, may_be_over: bool = False) -> Sequence[Label]:
+        try:
+            actions = self.problem.actions(state)
+            if type(actions) not in (list, tuple, range):
+                # The order of a set changes from one process to the next.
+                unordered = isinstance(actions, set | frozenset)
+                actions = sorted(actions, key=repr) if unordered else list(actions)
+        except Exception as error:
+            raise self.raised(error, "actions", state) from error
+        if not actions and not may_be_over:
+            raise InputError(
+                f"{self.name}.actions({state!r}) is empty. If the episode is over there, the step "
+                "that led there must return terminated=True."
+            )
+        return actions
+
+    def sample(self, state: Label, action: Label, random: Random) -> tuple[Label, float, bool]:
+        return self._stepped(self._own(state), action, _seeded(random))
+
+    def contents(self, state: Label) -> Hashable:
+        return snapshot(self.called("key", state) if self._has_key else state)
+
+    def shown(self, state: Label) -> Label:
+        return state
+
+    def _own(self, state: Label) -> Label:
+        """A state that may be stepped without harm to this one."""
+        return self.called("copy", state) if self._has_copy else state
+
+    def _key(self, state: Label) -> Hashable:
+        """As `contents`, but quicker where the state can stand for itself."""
+        if self._has_key or not hashes_contents(state):
+            return self.contents(state)
+        try:
+            hash(state)
+        except TypeError:
+            return self.contents(state)
+        return state
+
+    def _stepped(self, state: Label, action: Label, random: Any) -> tuple[Label, float, bool]:
+        try:
+            step = self.problem.step(state, action, random)
+        except Exception as error:
+            raise self.raised(error, "step", state, action) from error
+        if type(step) is tuple and len(step) == 3 and type(step[2]) is bool:
+            if type(step[1]) in (float, int) and math.isfinite(step[1]):
+                return step
+        return self.checked_step(state, action, step)
+
+    # Their numbers
+
+    def entered(self, label: Label, state: int | None = None) -> int:
+        state = next(self._numbers) if state is None else state
+        self._held[state], self._latest_number = self._own(label), None
+        size = getattr(self.problem, "state_bytes", None) or 2 * size_of(self.contents(label))
+        self.state_bytes = OVERHEAD_BYTES + size
+        return state
+
+    def outcome(self, state: int, action: int, label: Label) -> int:
+        return self.entered(label, self._outcomes.get((state, action, self._key(label))))
+
+    def forget_all_but(self, tree: Tree) -> None:
+        wanted = set(tree.states[: tree.used[NODES]].view(np.int64).tolist())
+        self._held = {state: held for state, held in self._held.items() if state in wanted}
+        self._outcomes = {key: state for key, state in self._outcomes.items() if key[0] in wanted}
+        self._repeats.steps = {
+            pair: step for pair, step in self._repeats.steps.items() if step[0] in wanted
+        }
+        self._latest_number = None
+
+    def held(self, state: int) -> Label:
+        return self._latest if state == self._latest_number else self._held[state]
+
+    def label(self, state: int) -> Label:
+        return self.shown(self.held(state))
+
+    def labeller(self) -> Callable[[int], Label]:
+        held = self._held
+        return lambda state: self.shown(held[state])
+
+    def action_label(self, action: int) -> Label:
+        return self._action_labels[action]
+
+    def legal(self, state: int) -> dict[Label, int]:
+        actions = self.actions_in(self.held(state), may_be_over=True)
+        return dict(zip(actions, self.numbered(actions), strict=True))
+
+    def numbered(self, actions: Sequence[Label]) -> list[int]:
+        if len(actions) > MOST_ACTIONS:
+            raise InputError(
+                f"{self.name} has {len(actions):,} actions, and the limit is {MOST_ACTIONS:,}."
+            )
+        numbers, labels = self._action_numbers, self._action_labels
+        try:
+            for action in actions:
+                if action not in numbers:
+                    numbers[action] = len(labels)
+                    labels.append(action)
+        except TypeError:
+            raise InputError(
+                f"{self.name} has the action {action!r}, which is not hashable."
+            ) from None
+        return list(map(numbers.__getitem__, actions))
+
+    def step(self, state: int, action: int, random: Random) -> Step:
+        after, reward, terminated = self.sample(self.held(state), self.action_label(action), random)
+        return self.outcome(state, action, after), reward, terminated
+
+    def random_play(self) -> Play:
+        return PythonPlay(Callback(self._random_step))
+
+    # What compiled code calls
+
+    def _n_actions(self, state: int) -> int:
+        numbers = self.numbered(self.actions_in(self.held(state)))
+        self._listed[: len(numbers)] = numbers
+        return len(numbers)
+
+    def _turn(self, state: int) -> int:
+        return self.turn(self.held(state))
+
+    def _step(self, state: int, action: int) -> Step:
+        pair, repeats = (state, action), self._repeats
+        if repeats.active and (step := repeats.recalled(pair)):
+            return step
+        held = self._latest if state == self._latest_number else self._own(self._held[state])
+        after, reward, terminated = self._stepped(held, self._action_labels[action], repeats.random)
+        key = number = None
+        if not terminated and state in self._held:
+            key = self._key(after)
+            number = self._outcomes.get((state, action, key))
+        step = next(self._numbers) if number is None else number, reward, terminated
+        if repeats.active:
+            repeats.compare(pair, step)
+        self._latest, self._latest_number, self._latest_step = after, step[0], (pair, key, step)
+        return step
+
+    def _keep(self, state: int) -> int:
+        pair, key, step = self._latest_step
+        self._held[state] = held = self._own(self._latest)
+        if self._has_copy:  # The key may be the latest state itself, which is about to change.
+            key = self._key(held)
+        self._outcomes[*pair, key] = state
+        if self._repeats.active:
+            self._repeats.steps[pair] = step
+        return 0
+
+    def _random_step(self, state: int) -> tuple[float, bool]:
+        held = self._latest if state == self._latest_number else self._own(self._held[state])
+        actions = self.actions_in(held)
+        turn = self.turn(held) if self._has_copy else None  # Otherwise only if it matters.
+        action = actions[int(self._uniform() * len(actions))]
+        self._latest, reward, terminated = self._stepped(held, action, self._repeats.random)
+        self._latest_number = ROAMING
+        if reward and (self.turn(held) if turn is None else turn):
+            return -reward, terminated
+        return reward, terminated
+
+
+@np.errstate(over="ignore")
+def _seeded(random: Random) -> stdlib_random.Random:
+    return stdlib_random.Random(int(random.bits()))
