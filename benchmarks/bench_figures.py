@@ -1,16 +1,25 @@
-"""`dynaq figure` as a whole process, once compiled."""
+"""`dynaq figure` as a whole process."""
 
 import tempfile
 
 from benchmarks.measure import Row, command
 
-TARGETS = {"8.2": None, "chapter-8": 20, "all": 60}
+
+def drawing(name, target=None, note="", **environment):
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, gigabytes = command("figure", name, "--out", folder, **environment)
+    job, details = f"`dynaq figure {name}`{note}", f"{gigabytes:.2f} GB at most"
+    return Row(job, seconds, "s", at_most=target, details=details)
 
 
 def measures():
     with tempfile.TemporaryDirectory() as folder:
         command("figure", "all", "--runs", 2, "--out", folder)  # Compiles whatever needs it.
-        for name, target in TARGETS.items():
-            seconds, gigabytes = command("figure", name, "--out", folder)
-            details = f"{gigabytes:.2f} GB at most"
-            yield Row(f"`dynaq figure {name}`", seconds, "s", at_most=target, details=details)
+    yield drawing("chapter-8", 20)
+    yield drawing("all", 60)
+
+
+def studies():
+    for name in ("8.2", "chapter-8"):
+        with tempfile.TemporaryDirectory() as cache:
+            yield drawing(name, note=", with nothing compiled", NUMBA_CACHE_DIR=cache)

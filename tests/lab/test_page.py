@@ -178,6 +178,13 @@ def test_a_bad_setting_is_explained_as_text_and_the_run_is_kept(tab):
     assert (tab.step, tab.page.input_value("#alpha-0")) == (700, "0.1")
 
 
+def test_the_settings_shown_are_those_in_force(tab):
+    tab.page.get_by_role("button", name="More settings of agent 1").click()
+    assert tab.page.input_value("#model-0") == "last-outcome"
+    tab.type("[name=slip]", 0.1)
+    assert tab.page.input_value("#model-0") == "counts"
+
+
 def test_every_story_draws_with_all_overlays(tab):
     tab.page.check("[name=numbers]")
     for story in PRESETS:

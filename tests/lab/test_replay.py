@@ -9,25 +9,25 @@ def test_results_are_replayed_to_their_end():
     agents = dq.DynaQ(planning_steps=5), dq.DynaQ()
     results = [dq.learn("blocking-maze", each, steps=1500, runs=2, seed=4) for each in agents]
     replay = dq.replay(results, frames=4)
-    assert [frame["step"] for frame in replay.frames] == [0, 500, 1000, 1500]
-    rewards = [agent["reward"] for agent in replay.frames[-1]["agents"]]
+    assert [frame["step"] for frame in replay._run["frames"]] == [0, 500, 1000, 1500]
+    rewards = [agent["reward"] for agent in replay._run["frames"][-1]["agents"]]
     assert rewards == [result.total_reward[0] for result in results]
     assert replay.labels == ["dyna-q planning_steps=5", "dyna-q planning_steps=50"]
-    assert replay.changes == [1000]
+    assert replay._run["changes"] == [1000]
 
 
 def test_the_slowest_agent_ends_its_episodes():
     maze, agents = dq.load("dyna-maze", reward_scale=0.01), [dq.DynaQ(planning_steps=0), dq.DynaQ()]
     replay = dq.replay(maze, agents, gamma=0.5, episodes=5, frames=2)
-    slow, quick = replay.frames[-1]["agents"]
+    slow, quick = replay._run["frames"][-1]["agents"]
     assert (slow["episodes"], slow["move"]["ended"], replay.problem.gamma) == (5, True, 0.5)
     assert quick["episodes"] > 5
-    assert replay.frames[-1]["scale"]["high"] == 0.01
+    assert replay._run["frames"][-1]["scale"]["high"] == 0.01
 
 
 def test_a_step_limit_is_kept():
     problem = dq.load("dyna-maze", max_episode_steps=10)
-    assert dq.replay(problem, "dyna-q", steps=100).frames[-1]["agents"][0]["episodes"] == 10
+    assert dq.replay(problem, "dyna-q", steps=100)._run["frames"][-1]["agents"][0]["episodes"] == 10
 
 
 def test_a_gif_loops_and_darkens_as_value_spreads(tmp_path):

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -12,34 +11,32 @@ from PIL import Image
 
 from dynaq.core.archive import PathLike, replacing
 from dynaq.core.errors import number
+from dynaq.lab.frames import Json
 from dynaq.plots.maze_map import COLOURS, draw_grid
 from dynaq.plots.style import PALETTE, line_style, new_figure, plain, tidy
 from dynaq.problems.maze import read_grid
 
-if TYPE_CHECKING:
-    from dynaq.lab.replay import Replay
-
 LAST_FRAME_MS = 2000
 
 
-def write_gif(replay: "Replay", path: PathLike, fps: float) -> None:
+def write_gif(title: str, run: Json, path: PathLike, fps: float) -> None:
     pause = round(1000 / number("fps", fps, 0.1, 50))
-    pictures = _pictures(replay)
+    pictures = _pictures(title, run)
     with replacing(path) as scratch, scratch.open("wb") as file:
-        durations = [pause] * (len(replay.frames) - 1) + [max(pause, LAST_FRAME_MS)]
+        durations = [pause] * (len(run["frames"]) - 1) + [max(pause, LAST_FRAME_MS)]
         next(pictures).save(
             file, "GIF", save_all=True, append_images=pictures, duration=durations, loop=0
         )
 
 
-def _pictures(replay: "Replay") -> Iterator[Image.Image]:
+def _pictures(title: str, run: Json) -> Iterator[Image.Image]:
     """What stays the same is drawn once, since axes and their ticks take most of the time."""
-    labels, scales = replay.labels, [frame["scale"] for frame in replay.frames]
+    labels, scales = run["labels"], [frame["scale"] for frame in run["frames"]]
     low, high = min(each["low"] for each in scales), max(each["high"] for each in scales)
     scale = PowerNorm(scales[0]["power"], low, high)
-    rows, columns = read_grid(replay.frames[0]["maze"], "maze").shape
+    rows, columns = read_grid(run["frames"][0]["maze"], "maze").shape
     height = 4.2 * float(np.clip(rows / columns, 0.3, 1.2))
-    figure = new_figure(replay.title, 4.2 * len(labels) + 1.2, height + 2.9)
+    figure = new_figure(title, 4.2 * len(labels) + 1.2, height + 2.9)
     figure.set_dpi(90)
     canvas, places = FigureCanvasAgg(figure), figure.add_gridspec(2, len(labels))
     places.set_height_ratios([height, 1.6])
@@ -49,8 +46,8 @@ def _pictures(replay: "Replay") -> Iterator[Image.Image]:
     chart = figure.add_subplot(places[1, :])
     for position, (panel, label) in enumerate(zip(panels, labels, strict=True)):
         panel.set_title(plain(label), color=PALETTE[position], size=11)
-        chart.plot(*replay.curves[position]["reward"], **line_style(position))
-    for step in replay.changes:
+        chart.plot(*run["curves"][position]["reward"], **line_style(position))
+    for step in run["changes"]:
         chart.axvline(step, color="grey", linestyle="--", linewidth=1)
     tidy(chart, "real steps", "total reward")
     figure.colorbar(ScalarMappable(scale, COLOURS), ax=panels, label="value", shrink=0.85)
@@ -61,7 +58,7 @@ def _pictures(replay: "Replay") -> Iterator[Image.Image]:
     canvas.draw()  # type: ignore[no-untyped-call]
     background = canvas.copy_from_bbox(figure.bbox)  # type: ignore[no-untyped-call]
 
-    for frame in replay.frames:
+    for frame in run["frames"]:
         canvas.restore_region(background)  # type: ignore[no-untyped-call]
         grid = read_grid(frame["maze"], "maze")
         for panel, agent, colour in zip(panels, frame["agents"], PALETTE, strict=False):

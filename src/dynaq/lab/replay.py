@@ -10,8 +10,9 @@ from dynaq.core.archive import PathLike
 from dynaq.core.errors import InputError, whole
 from dynaq.experiments.budget import budget_for
 from dynaq.experiments.learning import learn
+from dynaq.experiments.naming import agent_labels
 from dynaq.experiments.result import Result
-from dynaq.lab.frames import curves, frame
+from dynaq.lab.frames import Json, curves, frame
 from dynaq.lab.script import MOST_AGENTS, MOST_STEPS, checked_mazes
 from dynaq.lab.session import seek
 from dynaq.lab.track import Track
@@ -24,33 +25,30 @@ MOST_CELLS = 10_000_000
 
 
 class Replay:
-    """Frames of a run, made by `replay`. In a notebook it shows as a player."""
+    """Frames of a run, made by `replay`. In a notebook it shows as a player.
+
+    Attributes
+    ----------
+    settings, labels
+        Each agent's settings, and its name with those that tell namesakes apart.
+    """
 
     def __init__(self, tracks: list[Track], steps: int, frames: int) -> None:
         self.problem, self.seed, self.steps = tracks[0].problem, tracks[0].seed, steps
-        self.agents = [track.settings for track in tracks]
-        self.frames = []
+        self.settings = [track.settings for track in tracks]
+        self.labels = agent_labels(self.settings)
+        self._title = f"{self.problem.name}, gamma {self.problem.gamma:g}, seed {self.seed}"
+        shown = []
         for step in np.unique(np.linspace(0, steps, frames).round().astype(int)).tolist():
             seek(tracks, step)
-            self.frames.append(frame(tracks))
-        self.curves = list(map(curves, tracks))
-        self.changes = [step for step in tracks[0].mazes if 0 < step <= steps]
-
-    @property
-    def title(self) -> str:
-        return f"{self.problem.name}, gamma {self.problem.gamma:g}, seed {self.seed}"
-
-    @property
-    def labels(self) -> list[str]:
-        """Each agent's name, with the settings that tell namesakes apart."""
-        labels = []
-        for own in self.agents:
-            namesakes = [other for other in self.agents if other.name == own.name]
-            keys = (
-                k for k in own.field_names() if len({str(getattr(n, k)) for n in namesakes}) > 1
-            )
-            labels.append(" ".join([own.name, *(f"{key}={getattr(own, key)}" for key in keys)]))
-        return labels
+            shown.append(frame(tracks))
+        self._run: Json = {
+            "frames": shown,
+            "curves": list(map(curves, tracks)),
+            "changes": [step for step in tracks[0].mazes if 0 < step <= steps],
+            "labels": self.labels,
+            "settings": list(map(str, self.settings)),
+        }
 
     def to_html(self, path: PathLike) -> None:
         """Write one page that plays the run, and needs neither Python nor a network."""
@@ -60,7 +58,7 @@ class Replay:
         """Write the values, the arrows and the reward curves as a looping GIF."""
         from dynaq.lab.gif import write_gif
 
-        write_gif(self, path, fps)
+        write_gif(self._title, self._run, path, fps)
 
     def _page(self) -> str:
         static = Path(__file__).with_name("static")
@@ -68,19 +66,18 @@ class Replay:
             name: (static / name).read_text("utf-8")
             for name in ("lab.css", "draw.js", "cards.js", "replay.js")
         }
-        run = {key: getattr(self, key) for key in ("frames", "curves", "changes", "labels")}
-        run["settings"] = list(map(str, self.agents))
-        return render("replay.html", title=self.title, run=run, sources=sources)
+        return render("replay.html", title=self._title, run=self._run, sources=sources)
 
     def _repr_html_(self) -> str:
         return (
-            f'<div><iframe sandbox="allow-scripts" title="{html.escape(self.title)}" '
+            f'<div><iframe sandbox="allow-scripts" title="{html.escape(self._title)}" '
             f'style="width: 100%; height: 860px; border: 0" srcdoc="{html.escape(self._page())}">'
             "</iframe></div>"
         )
 
     def __repr__(self) -> str:
-        return f"<Replay of {self.title}: {len(self.frames):,} frames of {self.steps:,} steps>"
+        frames = len(self._run["frames"])
+        return f"<Replay of {self._title}: {frames:,} frames of {self.steps:,} steps>"
 
 
 def replay(

@@ -25,6 +25,7 @@ from dynaq.lab.frames import Json, curves, frame
 from dynaq.lab.presets import PRESETS
 from dynaq.lab.script import MOST_AGENTS, MOST_SIDE, MOST_STEPS, Script, fields, library_agents
 from dynaq.lab.session import Session, in_step, seek
+from dynaq.lab.track import Track
 
 HOST, DEFAULT_PORT = "127.0.0.1", 8642
 STATIC = Path(__file__).with_name("static")
@@ -53,14 +54,10 @@ class Lab:
 
     def setup(self, _: Any) -> Json:
         agents = {
-            name: {
-                "about": (agent.__doc__ or "").partition("\n")[0],
-                "defaults": {key: str(getattr(agent, key)) for key in agent.field_names()},
-            }
+            name: (agent.__doc__ or "").partition("\n")[0]
             for name, agent in library_agents().items()
         }
-        limits = {"agents": MOST_AGENTS, "side": MOST_SIDE, "steps": MOST_STEPS}
-        limits["planned"] = MOST_PLANNED
+        limits = {"agents": MOST_AGENTS, "steps": MOST_STEPS, "planned": MOST_PLANNED}
         return {"presets": self.presets, "agents": agents, "limits": limits}
 
     def frame(self, asked: Any) -> Json:
@@ -76,7 +73,8 @@ class Lab:
             seek(tracks := session.tracks, steps, REQUEST_SECONDS)
             if not in_step(tracks):
                 return {"step": min(track.now.steps for track in tracks)}
-            return frame(tracks, planned, cell) | {"curves": list(map(curves, tracks))}
+            more = {"curves": list(map(curves, tracks)), "settings": list(map(_in_force, tracks))}
+            return frame(tracks, planned, cell) | more
 
     def python(self, asked: Any) -> Json:
         fields("The request", asked, ("script", "step"))
@@ -89,6 +87,12 @@ class Lab:
             if len(self._tabs) > MOST_TABS:
                 del self._tabs[next(iter(self._tabs))]  # If it is heard from, its run is replayed.
             return self._tabs[name]
+
+
+def _in_force(track: Track) -> dict[str, str]:
+    """Every setting as text, with the defaults and each "auto" settled."""
+    values = {key: getattr(track.settings, key) for key in track.settings.field_names()}
+    return {key: "" if value is None else str(value) for key, value in values.items()}
 
 
 class OwnPageOnly:

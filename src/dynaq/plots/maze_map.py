@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -132,8 +133,10 @@ def draw_grid(axes: Axes, grid: Grid, values: Floats, arrows: Bools, scale: Norm
         )  # fmt: skip
     if max(grid.shape) <= MOST_RULED:
         height, width = grid.shape
-        axes.hlines(np.arange(0.5, height - 1), -0.5, width - 0.5, RULES, linewidth=0.5)
-        axes.vlines(np.arange(0.5, width - 1), -0.5, height - 0.5, RULES, linewidth=0.5)
+        lines = [[(0, row), (width, row)] for row in range(height)]
+        lines += [[(column, 0), (column, height)] for column in range(width)]
+        rules = LineCollection(list(np.array(lines) - 0.5), color=RULES, linewidth=0.5)
+        axes.add_collection(rules, autolim=False)
     for mark in "SG":
         for row, column in np.argwhere(grid == mark)[:100]:
             box = {"boxstyle": "round,pad=0.15", "facecolor": GOAL, "linewidth": 0.5}

@@ -7,6 +7,7 @@ import numpy as np
 
 from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError, number, unknown, whole
+from dynaq.mdp.labels import Labels
 from dynaq.mdp.mdp import MDP
 from dynaq.problems.maze import Grid, read_grid
 from dynaq.problems.tabulate import require_room, tabulate
@@ -52,7 +53,7 @@ def racetrack(track: str = "A", max_speed: int | None = 4, noise: float = 0.1) -
     shape = *reached.shape, -1
     states = list(map(tuple, cars.tolist()))
     return tabulate(
-        states,
+        Labels(states),  # Known to be distinct, which spares a slow check.
         PUSHES,
         next_state=next_state.reshape(shape),
         probability=share.reshape(shape),

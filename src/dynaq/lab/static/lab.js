@@ -78,7 +78,7 @@ async function refresh() {
 
 function paint() {
   if (!frame) return;
-  const {script, preset} = accepted, described = JSON.stringify([preset, {...script, layouts: null}]);
+  const {script, preset} = accepted, described = JSON.stringify([preset, {...script, layouts: null}, frame.settings]);
   if (described !== cardsFor) buildControls(script, preset);
   cardsFor = described;
   cards.forEach((card, position) => card.show(frame, frame.agents[position], view));
@@ -97,7 +97,7 @@ function paint() {
 
 function buildControls(script, preset) {
   const focused = document.activeElement.id;
-  cards = script.agents.map((agent, position) => agentCard(position, agent, setup.agents, script.agents.length > 1, changed => {
+  cards = script.agents.map((agent, position) => agentCard(position, agent, frame.settings[position], setup.agents, script.agents.length > 1, changed => {
     const agents = wanted.script.agents.toSpliced(position, 1, ...(changed ? [changed] : []));
     changed ? startOver({agents}) : edit({script: {...wanted.script, agents}});
   }));

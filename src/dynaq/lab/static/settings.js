@@ -13,18 +13,18 @@ const STOPS = {
   n: [1, 2, 4, 8, 16, 32, 64],
 };
 
-/** `change` gets the agent as it should be, or null to remove it. */
-function agentCard(position, agent, catalog, removable, change) {
-  const {about, defaults} = catalog[agent.name], which = `agent ${position + 1}`;
+/** `inForce` has every setting as text. `change` gets the agent as it should be, or null to remove it. */
+function agentCard(position, agent, inForce, catalog, removable, change) {
+  const about = catalog[agent.name], which = `agent ${position + 1}`;
   const options = Object.keys(catalog).map(name => make("option", {selected: name === agent.name}, name));
   const choice = make("select", {id: `agent-${position}`, ariaLabel: which}, ...options);
   choice.onchange = () => change({name: choice.value, settings: {}});
 
-  const names = [...new Set([...Object.keys(STOPS), ...Object.keys(defaults)])].filter(name => name in defaults);
+  const names = [...new Set([...Object.keys(STOPS), ...Object.keys(inForce)])].filter(name => name in inForce);
   const controls = names.map(name => {
     const set = text => change({name: agent.name, settings: {...agent.settings, [name]: String(text)}});
-    const value = agent.settings[name] || (defaults[name] === "None" ? "" : defaults[name]), stops = STOPS[name];
-    const box = make("input", {id: `${name}-${position}`, value, placeholder: "auto", autocomplete: "off", onchange: () => set(box.value)});
+    const value = agent.settings[name] || inForce[name], stops = STOPS[name];
+    const box = make("input", {id: `${name}-${position}`, value, placeholder: "none", autocomplete: "off", onchange: () => set(box.value)});
     const control = make("div", {}, make("label", {title: name}, make("span", {}, name), box));
     if (stops) {
       const slider = make("input", {id: `${name}-${position}-slider`, type: "range", min: 0, max: stops.length - 1, ariaLabel: `${name} of ${which}`});
