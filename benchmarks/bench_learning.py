@@ -1,4 +1,4 @@
-"""Q-learning and Dyna through `dq.learn`, step by step, and the command line."""
+"""The speed targets of learning, through `dq.learn` and the command line."""
 
 import statistics
 import tempfile
@@ -10,6 +10,13 @@ import numpy as np
 import dynaq as dq
 from benchmarks import yardsticks
 from benchmarks.measure import Row, command, timed
+
+ONE_STEP = "sarsa", "expected-sarsa", "double-q-learning", "differential-sarsa", "td"
+MULTI_STEP = (
+    *("n-step-td", "n-step-sarsa", "tree-backup", "td-lambda", "sarsa-lambda", "q-lambda"),
+    *("incremental-mean", "monte-carlo-prediction", "monte-carlo-control", "monte-carlo-es"),
+    *("off-policy-monte-carlo-prediction", "off-policy-monte-carlo-control"),
+)
 
 
 def updates_per_second(problem, settings, workers=1, **budget):
@@ -36,15 +43,23 @@ def env_steps_per_second(env, steps):
     return steps / timed(walk)[0]
 
 
-def by_hand(settings, steps=20_000):
-    agent, world = settings.start("dyna-maze"), dq.Environment("dyna-maze")
-    state = world.reset()
-    for _ in range(steps):
-        action = agent.act(state)
-        next_state, reward, terminated, _ = world.step(action)
-        agent.observe(state, action, reward, next_state, terminated)
-        state = world.reset() if terminated else next_state
-    return steps
+def nanoseconds_per_step(problem, settings):
+    """Setting up the tables and reporting them are timed apart, and taken off."""
+    length = 2_000_000 if len(problem.states) < 1000 else 500_000
+    whole, fixed = (
+        timed(lambda steps=steps: dq.learn(problem, settings, steps=steps, workers=1), 3)[0]
+        for steps in (length, 1)
+    )
+    return 1e9 * (whole - fixed) / length
+
+
+def slowest(kind, agents, states, at_most=None):
+    problem = dq.load("garnet", states=states, actions=4, branching=2, max_episode_steps=100)
+    base = nanoseconds_per_step(problem, "q-learning")
+    own, name = max((nanoseconds_per_step(problem, name), name) for name in agents)
+    job = f"The slowest {kind} learner, {states:,} states"
+    details = f"`{name}`, {own:.0f} against {base:.0f} ns a step"
+    return Row(job, own / base, "times Q-learning", at_most=at_most, details=details)
 
 
 def large_maze(side):
@@ -69,11 +84,7 @@ def measures():
     alone = env_steps_per_second(taxi, 100_000)
     yield ratio("Q-learning through env.step, Taxi", ours, alone, 0.6, "of the env alone")
 
-    seconds, steps = timed(lambda: by_hand(dyna))
-    yield Row("Dyna-Q by act, step and observe", 1e6 * seconds / steps, "µs a step")
-    for name, settings in [("FrozenLake8x8-v1", dyna), ("shortcut-maze", dq.DynaQPlus())]:
-        rate = updates_per_second(name, settings, steps=6000, runs=30)
-        yield Row(f"{settings.name}, {name}", rate / 1e6, "M updates a second")
+    yield slowest("one-step", ONE_STEP, 50, at_most=2)
 
     text = large_maze(1000)
     yield Row("Building a 1000 x 1000 maze", timed(lambda: dq.maze(text), 3)[0], "s", at_most=2)
@@ -97,3 +108,9 @@ def measures():
     command(*job, 1)  # Compiling takes memory of its own.
     growth = command(*job, 10**8)[1] / command(*job, 10**4)[1]
     yield Row("Peak memory at 100M steps", growth, "times that at 10,000", at_most=1.1)
+
+
+def studies():
+    yield slowest("one-step", ONE_STEP, 1_000_000, at_most=2)
+    for states in (50, 1_000_000):
+        yield slowest("multi-step", MULTI_STEP, states)

@@ -1,5 +1,6 @@
-"""Timing, peak memory, and a row of the report."""
+"""Timing, peak memory, and the rows of a report."""
 
+import importlib
 import os
 import statistics
 import subprocess
@@ -25,6 +26,17 @@ class Row(NamedTuple):
         return f"| {self.job} | {self.value:.3g} {self.unit} | {target} | {met} | {self.details} |"
 
 
+def report(name, studies=False):
+    """Print a suite's rows as they come, or let it print its own report."""
+    suite = importlib.import_module(f"benchmarks.bench_{name}")
+    if not hasattr(suite, "measures"):
+        sys.exit(suite.main([]))
+    print(f"## {name}\n\n| job | measured | target | met | details |\n{'| --- ' * 5}|", flush=True)
+    for rows in [suite.measures] + [getattr(suite, "studies", list)] * studies:
+        for row in rows():
+            print(row, flush=True)
+
+
 def timed(job, repeats=5):
     """The median seconds of `job()` after one call to warm up, and what it returned."""
     result, seconds = job(), []
@@ -35,20 +47,37 @@ def timed(job, repeats=5):
     return statistics.median(seconds), result
 
 
-def process(*arguments, **environment):
-    """The seconds and peak gigabytes of a whole Python process."""
-    # A child's peak starts from its parent's size, so a small parent stands in between.
-    launcher = (
-        "import resource, subprocess, sys, time; began = time.perf_counter(); "
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-        "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+
+
+#: A child's peak starts from its parent's size, so this small parent stands in between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss)
+sys.exit(code)
+"""
+
+
+def usage(*arguments, **environment):
+    """What a whole Python process takes."""
+    command = [sys.executable, "-Sc", LAUNCHER, sys.executable, *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     if done.returncode:
-        raise RuntimeError(done.stderr)
-    seconds, peak = map(float, done.stdout.split())
-    return seconds, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+        raise RuntimeError(done.stderr or f"The process ended with {done.returncode}.")
+    seconds, cpu_seconds, peak = map(float, done.stdout.split())
+    return Usage(seconds, cpu_seconds, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024))
+
+
+def process(*arguments, **environment):
+    """The seconds and peak gigabytes of a whole Python process."""
+    seconds, _, gigabytes = usage(*arguments, **environment)
+    return seconds, gigabytes
 
 
 def command(*arguments, **environment):

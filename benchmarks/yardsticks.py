@@ -1,4 +1,4 @@
-"""Single-purpose Numba loops: about as fast as these three jobs go on one core.
+"""Single-purpose Numba loops: about as fast as these jobs go on one core.
 
 They hard-code what a library must leave open (the number of actions, the update rule, one random
 stream, no action masks), so they are a yardstick, not a design.
@@ -103,6 +103,76 @@ def playouts_lake(successor, reward, ends, playouts):
                 break
             state, weight = U(successor[outcome]), weight * 0.99
     return playouts, total
+
+
+@njit(inline="always")
+def sample(x, chances, pair):
+    """Return the index of one of a pair's four outcomes, which have unequal chances."""
+    x, bits = draw(x, 2**30)
+    outcome = U(pair) * U(4)
+    left = bits / 2**30 - chances[outcome]
+    while left >= 0 and outcome % U(4) < 3:
+        outcome += U(1)
+        left -= chances[outcome]
+    return x, outcome
+
+
+@njit(cache=True)
+def dyna_q(successor, chances, reward, steps, updates):
+    """Q-learning with 3 actions, and replay of random past steps to make up `updates`."""
+    states = len(successor) // 12
+    x, q, state = U(1), np.zeros(3 * states), 0
+    past, made = np.empty(steps if updates > steps else 0, U), 0
+    for step in range(steps):
+        x, pair = epsilon_greedy(x, q, state, 3)
+        x, outcome = sample(x, chances, pair)
+        state = successor[outcome]
+        q[pair] += 0.1 * (reward[outcome] + 0.97 * best(q, state, 3) - q[pair])
+        made += 1
+        if updates > steps:
+            past[step] = outcome
+            while made * steps < updates * (step + 1):
+                x, i = draw(x, step + 1)
+                o, p = past[i], past[i] // U(4)
+                q[p] += 0.1 * (reward[o] + 0.97 * best(q, successor[o], 3) - q[p])
+                made += 1
+        if state == states - 1:
+            x, start = draw(x, states - 1)
+            state = np.int64(start)
+    return q
+
+
+@njit(cache=True)
+def expected_updates(successor, chances, reward, updates, in_order):
+    """Q-value iteration with 3 actions and 4 outcomes, on each pair in turn or on random ones."""
+    x, q, pair = U(1), np.zeros(len(successor) // 4), U(0)
+    for _ in range(updates):
+        if in_order:
+            pair = pair + U(1) if pair + U(1) < len(q) else U(0)
+        else:
+            x, pair = draw(x, len(q))
+        target = 0.0
+        for i in range(4):
+            o = pair * U(4) + U(i)
+            target += chances[o] * (reward[o] + 0.97 * best(q, successor[o], 3))
+        q[pair] = target
+    return q
+
+
+@njit(cache=True)
+def playouts(successor, chances, reward, count, horizon):
+    """Random playouts from state 0, with 3 actions and 4 outcomes, and no tree."""
+    x, total, end = U(1), 0.0, len(successor) // 12 - 1
+    for _ in range(count):
+        state, weight = 0, 1.0
+        for _ in range(horizon):
+            x, action = draw(x, 3)
+            x, outcome = sample(x, chances, U(state) * U(3) + action)
+            total += weight * reward[outcome]
+            state, weight = successor[outcome], weight * 0.97
+            if state == end:
+                break
+    return total
 
 
 def flatten(env, per_pair):

@@ -1,0 +1,14 @@
+"""Every public feature as a job with a yardstick, by area. `bench_features.py` times them."""
+
+from benchmarks.features import commands, experiments, learning, logs, problems, search, solving
+
+AREAS = {
+    "Problems": problems.FEATURES,
+    "Solving": solving.FEATURES,
+    "Learning": learning.FEATURES,
+    "Search": search.FEATURES,
+    "Logs": logs.FEATURES,
+    "Experiments": experiments.FEATURES,
+    "Commands": commands.FEATURES,
+}
+FEATURES = {feature.name: feature for area in AREAS.values() for feature in area}
