@@ -24,7 +24,7 @@ def wide_network():
 
 @given
 def wide_mdp(wide_network):
-    return inputs.mdp(inputs.arrays(wide_network, 5000), 5000).replace(start=0)
+    return dq.load(inputs.mdp(inputs.arrays(wide_network, 5000), 5000), start=0)
 
 
 class Reservoir:
@@ -117,7 +117,6 @@ def searcher(kind):
         lambda n: search(Reservoir(), n),
         Yardstick("the simulator alone", lambda n: reservoir_alone(n * HORIZON)),
     )
-    yield on_game(kind, "connect-four")
     yield Feature(
         f"learn {kind.name}",
         COMPILED._replace(memory=1),
@@ -150,8 +149,16 @@ PLAYOUTS = Yardstick(
 )
 FEATURES = [
     *(feature for kind in SEARCHERS for feature in searcher(kind)),
-    on_game(dq.MCTS, "tic-tac-toe"),
-    on_game(dq.MCTS, "backgammon"),
+    *(on_game(dq.MCTS, name) for name in OPENINGS),
+    on_game(dq.Rollout, "connect-four"),
+    Feature(
+        "search cross-entropy connect-four",  # A sequence of actions needs a fixed opponent.
+        PLAIN,
+        lambda n: dq.search(
+            dq.load("connect-four", opponent="random"), dq.CrossEntropy(simulations=n)
+        ),
+        open_spiel("connect-four", []),
+    ),
     Feature(
         "search an OpenSpiel game",
         PLAIN,
