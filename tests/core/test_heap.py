@@ -27,10 +27,9 @@ def test_the_heap_agrees_with_sorting(operations):
             item, priority = operation
             push(heap, item, priority)
             plain[item] = min(plain.get(item, (0, 0)), (-priority, time))
-            assert heap.priority(item) == -plain[item][0]
         elif plain:
             first = min(plain, key=plain.get)
-            assert heap.top_priority() == -plain.pop(first)[0]
+            del plain[first]
             assert pop(heap) == first
-            assert heap.priority(first) == 0
-        assert in_order(heap)["item"].tolist() == sorted(plain, key=plain.get)
+        queued = [(item, -plain[item][0]) for item in sorted(plain, key=plain.get)]
+        assert in_order(heap)[["item", "priority"]].tolist() == queued

@@ -125,6 +125,13 @@ def test_the_rtdp_table():
     assert_in_band([run.episode_steps[-500:].mean() for run in runs], 11.72, 0.10, 25)
 
 
+def test_rtdp_acts_on_the_value_that_it_has_just_updated():
+    """From 0, waiting looks best at -1. With that value it is worth -2, and leaving -1.5."""
+    rows = [("S", "wait", "S", 1, -1), ("S", "leave", "T", 1, -1.5)]
+    mdp = dq.MDP.from_outcomes(rows, gamma=1, terminal=["T"])
+    assert dq.plan(mdp, "rtdp", episodes=1).episode_steps.tolist() == [1]
+
+
 def test_rtdp_starts_high_enough_to_find_a_hidden_prize():
     rows = [("S", "near", "T", 1, 1), ("S", "far", "A", 1, 0), ("A", "on", "T", 1, 5)]
     mdp = dq.MDP.from_outcomes(rows, gamma=0.9, terminal=["T"], start="S")
@@ -160,6 +167,24 @@ def test_a_long_horizon_is_not_given_up_on(control, monkeypatch):
     for reward in (1, 0):
         mdp = dq.MDP.from_outcomes([("A", "stay", "A", 1, reward)], gamma=0.999)
         assert dq.plan(mdp, control, initial=1).start_value == pytest.approx(1000 * reward)
+
+
+def test_gamma_overrides_that_of_a_problem_or_a_model():
+    assert dq.plan("dyna-maze", gamma=0.5).start_value == 0.5**13
+    for kind in (dq.SampleModel, dq.ExpectationModel):
+        model = kind(states="A", actions="x", gamma=0.9)
+        model.observe("A", "x", 1, "A")
+        assert dq.plan(model, gamma=0.5).start_value == pytest.approx(2)
+
+
+def test_the_table_and_the_picture():
+    result = dq.plan(SMALL, updates=3, initial=4, checkpoints=3)
+    rows = result.to_frame().to_numpy().tolist()
+    assert rows == [[1, 2.5, "a", 1, 0.5], [3, 6.25, "a", 2, 0.5], ["T", 0, None, 0, 0.5]]
+    drawn = result.plot().axes[0].lines[0].get_ydata()
+    assert drawn == pytest.approx(result.checkpoints.value_error)
+    with pytest.raises(dq.InputError, match="checkpoints"):
+        dq.plan(SMALL).plot()
 
 
 def test_an_illegal_action_has_no_value():

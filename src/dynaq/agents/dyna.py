@@ -1,4 +1,8 @@
-"""Dyna-Q (Sutton and Barto, section 8.2). `dyna_general` lets each of its lines vary."""
+"""Dyna-Q (Sutton and Barto, section 8.2).
+
+Dyna-Q+ is in `dyna_plus`, and prioritized sweeping in `planning.priorities`. `dyna_general` lets
+each line vary.
+"""
 
 import dataclasses
 from typing import Any, NamedTuple, Self
@@ -49,6 +53,9 @@ class DynaQLearner(NamedTuple):
             self.update.learn(step)  # The same update as in (d).
         self.watcher.note(state, action)
         return n
+
+    def probability(self, state: int, action: int) -> float:
+        return self.chooser.probability(self.update.q, state, action)
 
 
 class DynaSettings(ValueSettings, kw_only=True):

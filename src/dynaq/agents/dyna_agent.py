@@ -10,11 +10,14 @@ from dynaq.agents.storage import Memory
 from dynaq.core.arrays import Ints, Records
 from dynaq.core.errors import InputError, whole
 from dynaq.core.heap import in_order
-from dynaq.core.parts import part
+from dynaq.core.parts import part, walk
 from dynaq.core.random import streams
 from dynaq.mdp.labels import Label
 from dynaq.models import Model
+from dynaq.models.reversible import Reversible
 from dynaq.planning.models import DistributionModel
+from dynaq.planning.planner import is_per_state
+from dynaq.planning.priorities import Priorities
 
 
 @part
@@ -38,14 +41,14 @@ class Watcher(NamedTuple):
 class AgentModel(DistributionModel):
     """An agent's model as it stands at each moment. Asking it leaves the agent's future alone."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: "DynaAgent") -> None:
         self._agent, self.problem = agent, agent.problem
         self._random, self._draw = streams(0).evaluation, None
 
     @property
-    def part(self) -> Model:
-        model = self._agent.learner.model  # type: ignore[attr-defined]
-        return getattr(model, "forward", model)
+    def _part(self) -> Model:  # type: ignore[override]
+        model = self._agent.learner.model
+        return model.forward if isinstance(model, Reversible) else model
 
     def _learn(self, steps: Records) -> None:
         raise InputError("An agent's model learns only through agent.observe.")
@@ -63,6 +66,8 @@ class DynaAgent(Agent):
     (1, ((1, 8), 'up'))
     """
 
+    learner: Any
+
     def _adopt(self, memory: Memory) -> None:
         learner: Any = memory.learner
         if isinstance(learner.watcher, Nobody):
@@ -71,18 +76,19 @@ class DynaAgent(Agent):
 
     @cached_property
     def model(self) -> AgentModel:
+        """What it believes now, to query or to plan on."""
         return AgentModel(self)
 
     @property
     def last_planned(self) -> tuple[Label, Label] | None:
         """The state and action of the latest planning update. For state values, no action."""
-        has_planned, state, action = self._part("watcher").latest.tolist()
+        has_planned, state, action = self.learner.watcher.latest.tolist()
         return self._labels(state, action) if has_planned else None
 
     def queue(self, most: int | None = None) -> list[tuple[Label, Label, float]]:
         """Prioritized sweeping's (state, action, priority), next first. Empty for other agents."""
-        control = self._part("control")
-        if not hasattr(control, "queue"):
+        control = getattr(self.learner, "control", None)
+        if not isinstance(control, Priorities):
             return []
         entries = in_order(control.queue)[: None if most is None else whole("most", most)]
         return [
@@ -94,12 +100,9 @@ class DynaAgent(Agent):
         """The pair's exploration bonus now, or 0 for an agent that has none."""
         position = self._acting_state(state)
         taken = self.problem.legal_action(self._legal, position, action)
-        bonus = getattr(self._part("backup"), "bonus", None)
-        return 0.0 if bonus is None else float(bonus.of(position, taken))
-
-    def _part(self, name: str) -> Any:
-        return getattr(self.learner, name, None)
+        bonuses = (part for path, part in walk(self.learner) if path.endswith("bonus"))
+        return next((float(bonus.of(position, taken)) for bonus in bonuses), 0.0)
 
     def _labels(self, state: int, action: int) -> tuple[Label, Label]:
-        per_state = hasattr(self._part("update"), "v")
+        per_state = is_per_state(self.learner.update)
         return self.problem.states[state], None if per_state else self.problem.actions[action]

@@ -57,15 +57,23 @@ class DynaLearner(NamedTuple):
             self.watcher.note(state, action)
         return done
 
+    def probability(self, state: int, action: int) -> float:
+        return self.chooser.probability(self.update.q, state, action)
+
 
 class DynaPredictor(DynaLearner):
     """With no action values, it follows the policy that it evaluates."""
 
+    chooser: Any
+
     def act(self, state: int) -> int:
-        return self.chooser.choose(None, state)  # type: ignore[arg-type]
+        return self.chooser.choose(None, state)
+
+    def probability(self, state: int, action: int) -> float:
+        return self.chooser.chance(state, action)
 
 
-def assemble(
+def _assemble(
     settings: DynaSettings,
     context: Context,
     chooser: Chooser,
@@ -145,9 +153,9 @@ class Dyna(DynaSettings, RuleSettings, name="dyna", kw_only=True):
         if self.has_q and (self.backup, self.control) == ("sample", RandomPairs()):
             return self.build_dyna_q(context, chooser, update)
         policy = None if self.policy is None else build_policy(context, self.policy)
-        backup = build_backup(self.backup, self.update, policy)
+        backup = build_backup(self.backup, self.update, self.control, policy)
         control = self.control.build(Scope(context, update, policy))
-        return assemble(self, context, chooser, update, backup, control)
+        return _assemble(self, context, chooser, update, backup, control)
 
 
 class PrioritizedSweeping(DynaSettings, name="prioritized-sweeping", kw_only=True):
@@ -175,4 +183,4 @@ class PrioritizedSweeping(DynaSettings, name="prioritized-sweeping", kw_only=Tru
     def build(self, context: Context) -> Learner:
         chooser, update = self.build_chooser(context), self.build_q_update(context)
         queue = Prioritized(self.theta).build(Scope(context, update))
-        return assemble(self, context, chooser, update, ExpectedBackup(), queue)
+        return _assemble(self, context, chooser, update, ExpectedBackup(), queue)

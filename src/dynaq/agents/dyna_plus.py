@@ -1,21 +1,105 @@
 """Dyna-Q+ (Sutton and Barto, section 8.3, with the rules of its footnote), and exercise 8.4."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dynaq.agents.dyna import DynaSettings
-from dynaq.agents.dyna_general import assemble
+from dynaq.agents.dyna import DynaQLearner, DynaSettings
+from dynaq.agents.dyna_agent import Nobody
 from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Floats
 from dynaq.core.errors import number
-from dynaq.mdp.problem import Problem
-from dynaq.planning.backups import SampleBackup
-from dynaq.planning.bonus import AnyAction, Bonus, BonusBackup, BonusChooser, TimedBackup
-from dynaq.planning.random_pairs import tried_pairs
+from dynaq.core.parts import part
+from dynaq.core.random import Random
+from dynaq.mdp.problem import Problem, Transition
+from dynaq.models import Model
+from dynaq.planning.bonus import Bonus as Bonus
+from dynaq.planning.random_pairs import TriedPairs, tried_pairs
+from dynaq.policies import Chooser
 from dynaq.schedules import Schedule
-from dynaq.values import Context, action_values
+from dynaq.updates import QUpdate
+from dynaq.values import ActionValues, Context, action_values
+
+
+@part
+class DynaQPlusLearner(NamedTuple):
+    """`DynaQLearner`, but planning pays a bonus, and may draw actions that were never tried."""
+
+    chooser: Chooser
+    update: QUpdate
+    bonus_free_update: QUpdate  # Learns from the same steps, only to report a policy.
+    bonus: Bonus
+    model: Model
+    tried: TriedPairs
+    planning_steps: int
+    random: Random
+    watcher: Any = Nobody()
+
+    def act(self, state: int) -> int:
+        return self.chooser.choose(self.update.q, state)  # (b)
+
+    def observe(self, step: Transition, truncated: bool) -> int:
+        self.update.learn(step)  # (d), with no bonus
+        self.bonus_free_update.learn(step)
+        self.model.learn(step)  # (e)
+        self.tried.add(step.state, step.action)
+        self.bonus.note(step.state, step.action)  # tau(S, A) <- 0
+        return 1 + self.plan(self.planning_steps)
+
+    def plan(self, n: int) -> int:
+        if n == 0 or self.tried.n_visited() == 0:
+            return 0
+        for _ in range(n):  # (f) Repeat n times:
+            state, action = self.tried.draw_any_action(self.update.q.legal, self.random)
+            reward, next_state, terminated = 0.0, state, False  # An untried action stays put.
+            if self.model.n_outcomes(state, action):
+                step = self.model.sample(state, action, self.random)  # R, S' <- Model(S, A)
+                self.bonus_free_update.learn(step)
+                reward, next_state, terminated = step.reward, step.next_state, step.terminated
+            reward += self.bonus.of(state, action)  # R + kappa sqrt(tau(S, A))
+            self.update.learn(Transition(state, action, reward, next_state, terminated))
+        self.watcher.note(state, action)
+        return n
+
+    def probability(self, state: int, action: int) -> float:
+        return self.chooser.probability(self.update.q, state, action)
+
+    @property
+    def backup(self) -> Any:
+        return self
+
+
+@part
+class BonusChooser(NamedTuple):
+    """Chooses by Q plus the bonus."""
+
+    chooser: Chooser
+    bonus: Bonus
+    sums: ActionValues
+
+    def summed(self, q: ActionValues, state: int) -> ActionValues:
+        for position in range(q.legal.size(state)):
+            action = q.legal.nth(state, position)
+            self.sums.table[state, action] = q.value(state, action) + self.bonus.of(state, action)
+        return self.sums
+
+    def choose(self, q: ActionValues, state: int) -> int:
+        return self.chooser.choose(self.summed(q, state), state)
+
+    def probability(self, q: ActionValues, state: int, action: int) -> float:
+        return self.chooser.probability(self.summed(q, state), state, action)
+
+
+class ActingBonusLearner(DynaQLearner):
+    """Dyna-Q with a `BonusChooser`, which must hear of each try."""
+
+    chooser: Any
+    observe_as_dyna_q = DynaQLearner.observe  # Compiled code has no super().
+
+    def observe(self, step: Transition, truncated: bool) -> int:
+        self.chooser.bonus.note(step.state, step.action)
+        return self.observe_as_dyna_q(step, truncated)
 
 
 class BonusSettings(DynaSettings, kw_only=True):
@@ -55,13 +139,19 @@ class DynaQPlus(BonusSettings, name="dyna-q-plus", kw_only=True):
     has_bonus = True
 
     def build(self, context: Context) -> Learner:
-        chooser, update = self.build_chooser(context), self.build_q_update(context)
-        backup = BonusBackup(self.build_bonus(context), self.build_q_update(context))
-        control = AnyAction(tried_pairs(context.problem.shape))
-        return assemble(self, context, chooser, update, backup, control)
+        return DynaQPlusLearner(
+            chooser=self.build_chooser(context),
+            update=self.build_q_update(context),
+            bonus_free_update=self.build_q_update(context),
+            bonus=self.build_bonus(context),
+            model=self.build_model(context),
+            tried=tried_pairs(context.problem.shape),
+            planning_steps=self.planning_steps,
+            random=context.streams.planning,
+        )
 
     def bonus_free_q(self, learner: Any) -> Floats:
-        table: Floats = learner.backup.bonus_free_update.q.table
+        table: Floats = learner.bonus_free_update.q.table
         return table
 
 
@@ -75,5 +165,4 @@ class DynaQActingBonus(BonusSettings, name="dyna-q-acting-bonus", kw_only=True):
     def build(self, context: Context) -> Learner:
         bonus, update = self.build_bonus(context), self.build_q_update(context)
         chooser: Any = BonusChooser(self.build_chooser(context), bonus, action_values(context))
-        backup, pairs = TimedBackup(bonus, SampleBackup()), tried_pairs(context.problem.shape)
-        return assemble(self, context, chooser, update, backup, pairs)
+        return ActingBonusLearner(*self.build_dyna_q(context, chooser, update))

@@ -1,18 +1,13 @@
 """`dynaq plan`."""
 
-import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from dynaq.cli import options
-from dynaq.cli.output import print_json, print_table, progress_bar, shown
+from dynaq.cli.output import print_json, print_table, print_written, progress_bar, shown
 from dynaq.cli.problem import ProblemOptions, Source, takes_problem
-from dynaq.core.errors import InputError
 from dynaq.core.settings import parse_value
-
-if TYPE_CHECKING:
-    from dynaq.planning.result import Plan
 
 
 @takes_problem(without=("max_episode_steps",))
@@ -65,41 +60,8 @@ def command(
             episodes=episodes, checkpoints=checkpoints, seed=seed, progress=progress,
         )  # fmt: skip
     if out:
-        from dynaq.tables import write_csv
-
-        actions = map(result.policy.get, problem.states)
-        columns_out = problem.states, result.values.tolist(), actions, result.update_counts.tolist()
-        rows = zip(*columns_out, strict=True)
-        write_csv(out / "plan.csv", ["state", "value", "action", "updates"], rows)
-        print(f"Wrote plan.csv in {out}", file=sys.stderr)
-    report = _report(result)
-    if as_json:
-        print_json(report)
-    else:
-        _print_report(report)
-
-
-def _report(result: "Plan") -> dict[str, Any]:
-    report: dict[str, Any] = {
-        "problem": result.problem.name,
-        "gamma": result.problem.gamma,
-        "settings": str(result.settings),
-        "updates": result.updates,
-        "sweeps": result.sweeps,
-        "episodes": result.episodes,
-        "converged": result.converged,
-        "start_value": result.start_value,
-        "checkpoints": [],
-    }
-    if len((seen := result.checkpoints).at):
-        try:
-            columns = seen.updates.tolist(), seen.value_error.tolist(), seen.greedy_values.tolist()
-        except InputError as reason:
-            return report | {"unscored": str(reason)}
-        keys = "updates", "value_error", "greedy_value"
-        rows = zip(*columns, strict=True)
-        report["checkpoints"] = [dict(zip(keys, row, strict=True)) for row in rows]
-    return report
+        print_written(result.write(out), out)
+    (print_json if as_json else _print_report)(result.to_dict())
 
 
 def _print_report(report: dict[str, Any]) -> None:

@@ -13,13 +13,14 @@ from dynaq.mdp.table import Outcomes
 
 BLOCK = np.dtype([("first", "u4"), ("size", "u4")])
 OUTCOME = np.dtype(
-    [("reward", "f8"), ("running_count", "i8"), ("next_state", "u4"), ("terminated", "?")],
+    [("reward", "f8"), ("running_count", "f8"), ("next_state", "u4"), ("terminated", "?")],
     align=True,
 )
 
 #: Past this many rewards for one pair and next state, a new one is averaged into the nearest. The
 #: mean stays exact, and continuous rewards cannot fill the memory.
 MOST_REWARDS = 32
+FEW = 4
 
 
 @part
@@ -27,11 +28,12 @@ class OutcomeCounts(NamedTuple):
     """Reward and next state are counted together, since they need not be independent.
 
     Each pair has a block of outcomes in the pool. Counts run on from one outcome to the next, so
-    that a draw is a binary search.
+    that a draw is a search for a random count.
     """
 
     blocks: Records
     pool: Pool
+    stochastic: Bools  # (1,): whether any pair has two outcomes.
 
     def learn(self, step: Transition) -> None:
         block, outcomes = self.blocks[step.state, step.action], self.pool.items
@@ -67,6 +69,7 @@ class OutcomeCounts(NamedTuple):
             for offset in range(size):
                 outcomes[first + offset] = outcomes[old + offset]
         block["first"], block["size"] = first, size + 1
+        self.stochastic[0] |= size > 0
         outcome = outcomes[first + size]
         outcome["reward"] = step.reward
         outcome["running_count"] = outcomes[first + size - 1]["running_count"] if size else 0
@@ -75,17 +78,28 @@ class OutcomeCounts(NamedTuple):
         return first + size
 
     def sample(self, state: int, action: int, random: Random) -> Transition:
-        block, outcomes = self.blocks[state, action], self.pool.items
-        index, size = as_int(block["first"]), as_int(block["size"])
-        if size > 1:
-            wanted = int(random.uniform() * outcomes[index + size - 1]["running_count"])
-            while size > 1:
-                half = size >> 1
-                index += half * (outcomes[index + half - 1]["running_count"] <= wanted)
-                size -= half
-        outcome = outcomes[index]
+        block = self.blocks[state, action]
+        index = as_int(block["first"])
+        if self.stochastic[0]:  # Asking it of this pair alone would often be mispredicted.
+            index = self.draw(index, as_int(block["size"]), random)
+        outcome = self.pool.items[np.uint32(index)]
         next_state = as_int(outcome["next_state"])
         return Transition(state, action, outcome["reward"], next_state, outcome["terminated"])
+
+    def draw(self, index: int, size: int, random: Random) -> int:
+        """Bisects down to a few outcomes, and counts off the rest with no branch to mispredict."""
+        last, passed = index + size - 1, 0
+        wanted = random.uniform() * self.running_count(last)
+        while size > FEW:
+            half = size >> 1
+            index += half * (self.running_count(index + half - 1) <= wanted)
+            size -= half
+        for offset in range(FEW - 1):
+            passed += self.running_count(min(index + offset, last)) <= wanted
+        return index + passed
+
+    def running_count(self, index: int) -> float:
+        return self.pool.items[np.uint32(index)]["running_count"]
 
     def n_outcomes(self, state: int, action: int) -> int:
         """0 for a pair that has not been tried."""
@@ -98,7 +112,7 @@ class OutcomeCounts(NamedTuple):
         before = self.pool.items[index - 1]["running_count"] if position else 0
         next_state = as_int(outcome["next_state"])
         step = Transition(state, action, outcome["reward"], next_state, outcome["terminated"])
-        return float(outcome["running_count"] - before), step
+        return outcome["running_count"] - before, step
 
     def known(self) -> Bools:
         return self.blocks["size"] > 0
@@ -117,4 +131,4 @@ class OutcomeCounts(NamedTuple):
 
 
 def outcome_counts(shape: tuple[int, int]) -> OutcomeCounts:
-    return OutcomeCounts(np.zeros(shape, BLOCK), new_pool(OUTCOME))
+    return OutcomeCounts(np.zeros(shape, BLOCK), new_pool(OUTCOME), np.zeros(1, bool))

@@ -123,7 +123,8 @@ class ExpectedBackup(NamedTuple):
 class BestActionBackup(NamedTuple):
     """Value iteration (4.10)."""
 
-    unused: bool = False
+    #: RTDP acts on the new value, which changes the worth of an action that can stay put.
+    looks_again: bool
 
     def learn(self, planner: Planner, step: Transition) -> None:
         self.apply(planner, step.state, 0)
@@ -133,7 +134,10 @@ class BestActionBackup(NamedTuple):
 
     def apply(self, planner: Planner, state: int, _: int) -> tuple[float, float]:
         update = planner.update
-        return corrected(update.v, update.alpha, state, 0, self.error(planner, state, 0))
+        error, left = corrected(update.v, update.alpha, state, 0, self.error(planner, state, 0))
+        if self.looks_again and error:
+            update.look(planner.model, state)
+        return error, left
 
 
 @part

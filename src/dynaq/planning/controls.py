@@ -8,7 +8,7 @@ from dynaq.core.arrays import Bools, Floats, counters
 from dynaq.core.errors import number, unknown, whole
 from dynaq.core.heap import new_heap
 from dynaq.core.settings import Settings
-from dynaq.planning.planner import Control
+from dynaq.planning.planner import Control, is_per_state
 from dynaq.planning.priorities import Priorities
 from dynaq.planning.random_pairs import tried_pairs
 from dynaq.planning.sweeps import Cycle
@@ -30,7 +30,7 @@ class Scope(NamedTuple):
 
     @property
     def per_state(self) -> bool:
-        return hasattr(self.update, "v")
+        return is_per_state(self.update)
 
 
 class SearchControl(Settings):

@@ -4,16 +4,17 @@ It predicts only means. That is enough for state values that are linear in the f
 the value of the mean next feature vector is the mean next value.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.core.arrays import Bools, Floats, Ints, Records
+from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError
 from dynaq.core.parts import part
 from dynaq.mdp.labels import Label
 from dynaq.models.last_outcome import LastOutcome, last_outcome
-from dynaq.planning.models import BATCH, STEP, LearnedModel
+from dynaq.planning.models import LearnedModel
 
 
 @part
@@ -44,7 +45,7 @@ class ExpectationModel(LearnedModel):
     """Predicts a pair's mean reward and mean next feature vector. Termination counts as zeros.
 
     `features` is a (states, features) array, dense or sparse, or a function of the state. By
-    default each state has a feature of its own.
+    default each state has a feature of its own. The other arguments are those of `SampleModel`.
 
     >>> features = [[1, 0], [1, 1], [1, 2]]
     >>> model = ExpectationModel(states=range(3), actions=["go"], gamma=1, features=features)
@@ -53,51 +54,27 @@ class ExpectationModel(LearnedModel):
     (1.5, array([1. , 1.5]))
     """
 
-    def __init__(self, problem: Any = None, *, features: Any = None, **labels: Any) -> None:
+    def __init__(
+        self,
+        problem: Any = None,
+        *,
+        states: Iterable[Label] | None = None,
+        actions: Iterable[Label] | None = None,
+        gamma: float | None = None,
+        features: Any = None,
+    ) -> None:
         from scipy import sparse
 
-        super().__init__(problem, **labels)
-        shape = self.problem.shape
-        self.one_hot = features is None
-        self.features = (
-            sparse.eye_array(shape[0], format="csr") if self.one_hot else self._read(features)
-        )
-        self._counts, self._reward_sums = np.zeros(shape), np.zeros(shape)
-        self._feature_sums = sparse.csr_array((self._counts.size, self.features.shape[1]))
-        self._unsummed: list[Records] = []  # Adding to a sparse array costs its whole size.
-
-    def mean_reward(self, state: Label, action: Label) -> float:
-        pair = self._tried_positions(state, action)
-        return float(self._reward_sums[pair] / self._counts[pair])
+        super().__init__(problem, states, actions, gamma, "counts")
+        self._one_hot = features is None
+        one_hot = sparse.eye_array(len(self.problem.states), format="csr")
+        self.features = one_hot if features is None else self._read(features)
 
     def next_features(self, state: Label, action: Label) -> Floats:
-        pair = self._tried_positions(state, action)
-        row = np.ravel_multi_index(pair, self.problem.shape)
-        return self._summed()[[row]].toarray()[0] / self._counts[pair]
-
-    @property
-    def known(self) -> Bools:
-        return self._counts > 0
-
-    def linear(self, initial: float) -> tuple[LastOutcome, LinearValues]:
-        """For planning: a model in which each pair leads to a row that holds its mean features.
-
-        The states' own rows come first. Every weight starts at `initial`.
-        """
-        from scipy import sparse
-
-        known, model = self.known, last_outcome(self.problem.shape)
-        counts = self._counts[known]
-        means = sparse.diags_array(1 / counts) @ self._summed()[np.flatnonzero(known)]
-        model.outcomes["tried"] = known
-        model.outcomes["reward"][known] = self._reward_sums[known] / counts
-        model.outcomes["next_state"][known] = len(known) + np.arange(len(counts))
-        rows = sparse.vstack([self.features, means], format="csr")
-        weights = np.full(rows.shape[1], initial)
-        if self.one_hot:
-            weights[~self.visited] = 0
-        first, feature = rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32)
-        return model, LinearValues(first, feature, rows.data, weights)
+        """The mean feature vector of the states that have followed a tried pair."""
+        outcomes = self._outcomes(state, action)
+        chances = np.array([chance * (not step.terminated) for chance, step in outcomes])
+        return chances @ self.features[[step.next_state for _, step in outcomes]]
 
     def _read(self, features: Any) -> Any:
         from scipy import sparse
@@ -121,27 +98,33 @@ class ExpectationModel(LearnedModel):
         table.eliminate_zeros()
         return table
 
-    def _is_tried(self, state: int, action: int) -> bool:
-        return bool(self._counts[state, action])
 
-    def _learn(self, steps: Records) -> None:
-        pairs = steps["state"], steps["action"]
-        np.add.at(self._counts, pairs, 1)
-        np.add.at(self._reward_sums, pairs, steps["reward"])
-        self._unsummed.append(steps[~steps["ended"]])
-        if len(self._unsummed) > BATCH:
-            self._summed()
+def is_approximate(model: ExpectationModel) -> bool:
+    """Whether its features may be too few to give each state its own value."""
+    return not model._one_hot
 
-    def _summed(self) -> Any:
-        from scipy import sparse
 
-        if self._unsummed:
-            steps, (states, actions) = (
-                np.concatenate(self._unsummed, dtype=STEP),
-                self.problem.shape,
-            )
-            places = steps["state"].astype(int) * actions + steps["action"], steps["next_state"]
-            seen = sparse.csr_array((np.ones(len(steps)), places), shape=(states * actions, states))
-            self._feature_sums = self._feature_sums + seen @ self.features
-            self._unsummed.clear()
-        return self._feature_sums
+def linear_parts(model: ExpectationModel, initial: float) -> tuple[LastOutcome, LinearValues]:
+    """For planning: a model in which each pair leads to a row that holds its mean features.
+
+    The states' own rows come first. Every weight starts at `initial`.
+    """
+    from scipy import sparse
+
+    known, seen, means = (
+        model._part.known(),
+        model._part.listed(),
+        last_outcome(model.problem.shape),
+    )
+    pair = (known.cumsum().reshape(known.shape) - 1)[seen.state, seen.action]
+    count, going_on = pair[-1] + 1, seen.probability * ~seen.terminated
+    chances = sparse.csr_array((going_on, (pair, seen.next_state)), shape=(count, len(known)))
+    means.outcomes["tried"] = known
+    means.outcomes["reward"][known] = np.bincount(pair, seen.probability * seen.reward)
+    means.outcomes["next_state"][known] = len(known) + np.arange(count)
+    rows = sparse.vstack([model.features, chances @ model.features], format="csr")
+    weights = np.full(rows.shape[1], initial)
+    if not is_approximate(model):
+        weights[~known.any(axis=1)] = 0
+    first, feature = rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32)
+    return means, LinearValues(first, feature, rows.data, weights)

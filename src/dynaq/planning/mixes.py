@@ -11,8 +11,8 @@ from dynaq.planning.backups import (
     PolicySampleBackup,
     SampleBackup,
 )
-from dynaq.planning.controls import RTDP, Prioritized, RandomPairs, SearchControl
-from dynaq.planning.planner import Backup
+from dynaq.planning.controls import RTDP, Prioritized, RandomPairs, SearchControl, Trajectories
+from dynaq.planning.planner import Backup, is_per_state
 from dynaq.policies import FixedPolicy
 from dynaq.schedules import build_rate
 from dynaq.updates import Rule, checked_rule
@@ -60,7 +60,7 @@ def chosen_backup(backup: str, rule: Rule, control: SearchControl, model: str = 
             f"RTDP is trajectory sampling with value iteration's update, not {rule}. "
             "Use control='trajectories'."
         )
-    if model == "expectation" and "v" not in rule.part._fields:
+    if model == "expectation" and not is_per_state(rule.part):
         raise InputError(
             f"An expectation model cannot serve {rule}: the best or mean action value at the mean "
             "next state is not its mean over next states. Use update='value-iteration' or 'td'."
@@ -94,9 +94,11 @@ def _need_for_expected(rule: Rule, control: SearchControl, model: str) -> str | 
     return None
 
 
-def build_backup(backup: str, rule: Rule, policy: FixedPolicy | None) -> Backup:
+def build_backup(
+    backup: str, rule: Rule, control: SearchControl, policy: FixedPolicy | None
+) -> Backup:
     if isinstance(rule, ValueIterationRule):
-        return BestActionBackup()
+        return BestActionBackup(looks_again=isinstance(control, Trajectories))
     if policy is None or rule.has_q:
         return ExpectedBackup() if backup == "expected" else SampleBackup()
     return PolicyBackup(policy) if backup == "expected" else PolicySampleBackup(policy)

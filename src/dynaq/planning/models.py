@@ -28,18 +28,15 @@ BATCH = 10_000
 
 
 class LearnedModel:
-    """What the three kinds of model share. Give a problem, or `states`, `actions` and `gamma`.
-
-    Only the problem's labels, legal actions, terminal states, starts and discount are used.
-    """
+    """What the three kinds of model share."""
 
     def __init__(
         self,
-        problem: Any = None,
-        *,
-        states: Iterable[Label] | None = None,
-        actions: Iterable[Label] | None = None,
-        gamma: float | None = None,
+        problem: Any,
+        states: Iterable[Label] | None,
+        actions: Iterable[Label] | None,
+        gamma: float | None,
+        keep: str,
     ) -> None:
         if problem is not None and states is None and actions is None:
             self.problem = load(problem, gamma)
@@ -50,6 +47,7 @@ class LearnedModel:
             raise InputError("A model needs either a problem, or states, actions and gamma.")
         size = self.problem.shape[0] * self.problem.shape[1]
         require_memory(24 * size, f"A model of {size:,} pairs", "Use fewer states or actions.")
+        self._part = MODELS[model_for(self.problem, checked_model(keep))](self.problem.shape)
 
     def observe(
         self,
@@ -76,44 +74,38 @@ class LearnedModel:
         self._learn(np.array(steps, STEP))
 
     def tried(self, state: Label, action: Label) -> bool:
-        return self._is_tried(*self._positions(state, action))
+        """Whether it has seen `action` taken in `state`."""
+        return bool(self._part.n_outcomes(*self._positions(state, action)))
 
     def pairs(self) -> list[tuple[Label, Label]]:
         """Every (state, action) that has been tried."""
         states, actions = self.problem.states, self.problem.actions
-        return [(states.at(s), actions.at(a)) for s, a in np.argwhere(self.known).tolist()]
+        return [(states.at(s), actions.at(a)) for s, a in np.argwhere(self._part.known()).tolist()]
 
-    @property
-    def known(self) -> Bools:
-        """Which pairs have been tried, as (states, actions)."""
-        raise NotImplementedError
-
-    @property
-    def visited(self) -> Bools:
-        """Which states have a tried action."""
-        return np.asarray(self.known.any(axis=1))
-
-    def start_chances(self) -> Floats:
-        """The problem's own, among the states with a tried action; or else even among those."""
-        problem, visited = self.problem, self.visited
-        if not visited.any():
-            raise InputError("The model has seen no transitions yet.")
-        problem = problem.at(0) if isinstance(problem, ChangingMDP) else problem
-        weights = problem.start * visited if isinstance(problem, MDP) else visited
-        return weights / weights.sum() if weights.any() else visited / visited.sum()
+    def mean_reward(self, state: Label, action: Label) -> float:
+        """The mean of the rewards that it keeps for a tried pair."""
+        return math.fsum(chance * step.reward for chance, step in self._outcomes(state, action))
 
     def _learn(self, steps: Records) -> None:
-        raise NotImplementedError
+        gauge = next((pool.gauge for pool in pools_in(self._part)), np.zeros(2, np.int64))
+        while len(steps):
+            steps = steps[_learn_steps(self._part, steps[:BATCH], gauge) :]
+            if gauge[USED] > gauge[LIMIT]:
+                self._part = with_room(self._part)
 
-    def _is_tried(self, state: int, action: int) -> bool:
-        raise NotImplementedError
+    def _outcomes(self, state: Label, action: Label) -> list[tuple[float, Transition]]:
+        """Each with its chance."""
+        part, pair = self._part, self._tried_positions(state, action)
+        found = [part.outcome(*pair, position) for position in range(part.n_outcomes(*pair))]
+        total = sum(weight for weight, _ in found)
+        return [(float(weight / total), step) for weight, step in found]
 
     def _positions(self, state: Label, action: Label) -> tuple[int, int]:
         problem = self.problem
         return problem.states.position(state, "state"), problem.actions.position(action, "action")
 
     def _tried_positions(self, state: Label, action: Label) -> tuple[int, int]:
-        if not self._is_tried(*(positions := self._positions(state, action))):
+        if not self._part.n_outcomes(*(positions := self._positions(state, action))):
             raise InputError(f"Action {action!r} has never been tried in state {state!r}.")
         return positions
 
@@ -129,8 +121,35 @@ class LearnedModel:
         return here, taken, number("reward", reward), there, terminated or problem.terminal[there]
 
     def __repr__(self) -> str:
-        tried = np.count_nonzero(self.known)
+        tried = np.count_nonzero(self._part.known())
         return f"<{type(self).__name__} of {self.problem.name}: {tried:,} pairs tried>"
+
+
+def believed_mdp(model: LearnedModel, start: Any = None, unexplored_value: float = 0.0) -> MDP:
+    """See `SampleModel.to_mdp`."""
+    problem, rows = model.problem, model._part.listed()
+    visited = np.asarray(model._part.known().any(axis=1))
+    if not visited.any():
+        raise InputError("The model has seen no transitions yet.")
+    stranded = ~visited[rows.next_state] & ~rows.terminated
+    worth = problem.gamma * number("unexplored_value", unexplored_value)
+    rows = rows._replace(reward=rows.reward + worth * stranded)
+    return MDP(
+        build_table(rows, problem.states, problem.actions, ~visited),
+        problem.states,
+        problem.actions,
+        start=_start_chances(problem, visited) if start is None else start,
+        gamma=problem.gamma,
+        max_episode_steps=problem.max_episode_steps,
+        name=f"model of {problem.name}",
+    )
+
+
+def _start_chances(problem: Problem, visited: Bools) -> Floats:
+    """The problem's own, among the visited states; or else even among those."""
+    problem = problem.at(0) if isinstance(problem, ChangingMDP) else problem
+    weights = problem.start * visited if isinstance(problem, MDP) else visited
+    return weights / weights.sum() if weights.any() else visited / visited.sum()
 
 
 @kernel
@@ -155,8 +174,16 @@ def _sample(model: Model, state: int, action: int, random: Random) -> tuple[floa
 class SampleModel(LearnedModel):
     """Makes up one outcome of a tried pair at a time.
 
-    `keep` is "counts", which draws each outcome as often as it was seen, "last-outcome", or
-    "auto", which is the second only where the problem is known to be deterministic.
+    Parameters
+    ----------
+    problem
+        Anything that `load` takes. Only its labels, legal actions, terminal states, starts and
+        discount are used.
+    states, actions, gamma
+        In place of a problem. With one, `gamma` overrides its own.
+    keep
+        "counts" draws each outcome as often as it was seen. "auto" is "last-outcome" only where
+        the problem is known to be deterministic.
 
     >>> model = SampleModel("dyna-maze")
     >>> model.observe((1, 8), "up", 1.0, (0, 8))
@@ -165,29 +192,26 @@ class SampleModel(LearnedModel):
     """
 
     def __init__(
-        self, problem: Any = None, *, keep: str = "auto", seed: int = 0, **labels: Any
+        self,
+        problem: Any = None,
+        *,
+        states: Iterable[Label] | None = None,
+        actions: Iterable[Label] | None = None,
+        gamma: float | None = None,
+        keep: str = "auto",
+        seed: int = 0,
     ) -> None:
-        super().__init__(problem, **labels)
-        self._part = MODELS[model_for(self.problem, checked_model(keep))](self.problem.shape)
+        super().__init__(problem, states, actions, gamma, keep)
         self._random = streams(whole("seed", seed, 0, 2**128)).evaluation
         self._draw: Any = None
 
-    @property
-    def part(self) -> Model:
-        """The model as compiled code takes it."""
-        return self._part
-
     def sample(self, state: Label, action: Label) -> tuple[Label, float, bool]:
         """A next state, a reward, and whether the episode terminated."""
-        arguments = self.part, *self._tried_positions(state, action), self._random
+        arguments = self._part, *self._tried_positions(state, action), self._random
         # An agent's model may have come from a file, so its indices are checked.
         self._draw = self._draw or _sample.bind(*arguments, checked=True)
         reward, next_state, terminated = self._draw(*arguments)
         return self.problem.states[next_state], float(reward), bool(terminated)
-
-    @property
-    def known(self) -> Bools:
-        return self.part.known()
 
     def to_mdp(self, *, start: Any = None, unexplored_value: float = 0.0) -> MDP:
         """The MDP that the model believes in, with the same labels. Untried pairs are absent.
@@ -195,34 +219,13 @@ class SampleModel(LearnedModel):
         A state with no tried action is terminal. Reaching one that is not truly so is taken to be
         worth `unexplored_value`, which is paid with the reward on the way in.
         """
-        problem, rows, chances = self.problem, self.part.listed(), self.start_chances()
-        terminal = ~self.visited
-        stranded = terminal[rows.next_state] & ~rows.terminated
-        worth = problem.gamma * number("unexplored_value", unexplored_value)
-        columns = rows._replace(reward=rows.reward + worth * stranded)
-        return MDP(
-            build_table(columns, problem.states, problem.actions, terminal),
-            problem.states,
-            problem.actions,
-            start=chances if start is None else start,
-            gamma=problem.gamma,
-            max_episode_steps=problem.max_episode_steps,
-            name=f"model of {problem.name}",
-        )
-
-    def _is_tried(self, state: int, action: int) -> bool:
-        return bool(self.part.n_outcomes(state, action))
-
-    def _learn(self, steps: Records) -> None:
-        gauge = next((pool.gauge for pool in pools_in(self._part)), np.zeros(2, np.int64))
-        while len(steps):
-            steps = steps[_learn_steps(self._part, steps[:BATCH], gauge) :]
-            if gauge[USED] > gauge[LIMIT]:
-                self._part = with_room(self._part)
+        return believed_mdp(self, start, unexplored_value)
 
 
 class DistributionModel(SampleModel):
     """Lists every outcome of a tried pair with its chance, and so can sample too.
+
+    It takes the arguments of `SampleModel`.
 
     >>> model = DistributionModel(states="AB", actions=["go"], gamma=0.5)
     >>> model.train([("A", "go", 1, "B"), ("A", "go", 1, "B"), ("A", "go", 4, "A")])
@@ -235,22 +238,17 @@ class DistributionModel(SampleModel):
 
     def outcomes(self, state: Label, action: Label) -> list[Outcome]:
         """All that has been seen to follow, as `MDP.outcomes` gives it."""
-        part, pair = self.part, self._tried_positions(state, action)
-        found = [part.outcome(*pair, position) for position in range(part.n_outcomes(*pair))]
-        total, states = sum(weight for weight, _ in found), self.problem.states
+        states = self.problem.states
         return [
-            Outcome(
-                weight / total, states[step.next_state], float(step.reward), bool(step.terminated)
-            )
-            for weight, step in found
+            Outcome(chance, states[step.next_state], float(step.reward), bool(step.terminated))
+            for chance, step in self._outcomes(state, action)
         ]
 
     def probability(self, state: Label, action: Label, next_state: Label) -> float:
         """The chance that the episode goes on in `next_state`. The rest is that of terminating."""
-        states = self.problem.states
-        wanted = states[states.position(next_state, "state")]
-        going_on = (outcome for outcome in self.outcomes(state, action) if not outcome.terminated)
-        return math.fsum(each.probability for each in going_on if each.next_state == wanted)
-
-    def mean_reward(self, state: Label, action: Label) -> float:
-        return sum(outcome.probability * outcome.reward for outcome in self.outcomes(state, action))
+        wanted = self.problem.states.position(next_state, "state")
+        return math.fsum(
+            chance
+            for chance, step in self._outcomes(state, action)
+            if step.next_state == wanted and not step.terminated
+        )

@@ -6,27 +6,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.core.arrays import Floats, counters, frozen, require_memory
+from dynaq.core.arrays import counters, frozen, require_memory
 from dynaq.core.errors import InputError, whole
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import part
 from dynaq.core.random import Random, streams
 from dynaq.core.times import checkpoint_times
 from dynaq.given_policy import build_policy, policy_chances
-from dynaq.mdp.problem import Problem
+from dynaq.mdp.mdp import MDP
 from dynaq.models.true_model import true_model
 from dynaq.planning.backups import Counted, Lookahead
 from dynaq.planning.controls import Prioritized, Scope, Trajectories, checked_control
-from dynaq.planning.expectation import ExpectationModel
+from dynaq.planning.expectation import ExpectationModel, linear_parts
 from dynaq.planning.mixes import build_backup
-from dynaq.planning.models import SampleModel
+from dynaq.planning.models import LearnedModel, believed_mdp
 from dynaq.planning.plan_settings import (
     PlanSettings,
     check_budget,
     settled_settings,
 )
 from dynaq.planning.priorities import measure_all
-from dynaq.planning.result import Plan, PlanCheckpoints, look_ahead
+from dynaq.planning.result import Plan, PlanCheckpoints, has_settled, look_ahead
 from dynaq.planning.trajectories import EPISODES, LAST_EPISODE
 from dynaq.schedules import PerVisit
 from dynaq.solvers import as_mdp
@@ -59,6 +59,7 @@ def plan(
     problem: Any,
     control: Any = "uniform-sweeps",
     *,
+    gamma: float | None = None,
     update: Any = "auto",
     backup: str = "auto",
     policy: Any = None,
@@ -76,6 +77,8 @@ def plan(
     ----------
     problem
         Anything that `load` takes and that has a table, or a learned model.
+    gamma
+        The discount, in place of the problem's own.
     control, update, backup, policy
         What to update next, by which rule, from one outcome or all, and for which policy. See
         `Dyna`.
@@ -96,45 +99,44 @@ def plan(
     >>> round(result.start_value, 6), result.converged
     (0.513342, True)
     """
-    source = problem.to_mdp() if isinstance(problem, SampleModel) else problem
-    source = source if isinstance(source, ExpectationModel) else as_mdp(source)
-    task = _tried_part(source) if isinstance(source, ExpectationModel) else source
-    size = task.shape[0] * task.shape[1]
+    means = problem if isinstance(problem, ExpectationModel) else None
+    mdp = as_mdp(believed_mdp(problem) if isinstance(problem, LearnedModel) else problem, gamma)
+    size = mdp.shape[0] * mdp.shape[1]
     require_memory(
         BYTES_PER_PAIR * size, f"Planning {size:,} pairs", "Use fewer states or actions."
     )
     settings = settled_settings(
-        source, task, checked_control(control), update, backup, policy, alpha, initial
+        mdp, means, checked_control(control), update, backup, policy, alpha, initial
     )
     updates = None if updates is None else whole("updates", updates)
     episodes = None if episodes is None else whole("episodes", episodes, 1)
-    check_budget(source, settings, updates, episodes)
+    check_budget(means, settings, updates, episodes)
     times = checkpoint_times(checkpoints, updates)
 
-    context = Context(
-        task, task.legal_actions(), streams(whole("seed", seed, 0, 2**128)), counters(3)
-    )
-    run = _Run(_planner(source, context, settings, episodes), updates, episodes, progress)
-    chances = None if settings.policy is None else policy_chances(task, settings.policy)
-    recorded = PlanCheckpoints(task, times, chances)
+    random = streams(whole("seed", seed, 0, 2**128))
+    context = Context(mdp, mdp.legal_actions(), random, counters(3))
+    planner = _planner(mdp, means, context, settings, episodes)
+    run = _Run(planner, updates, episodes, progress)
+    chances = None if settings.policy is None else policy_chances(mdp, settings.policy)
+    recorded = PlanCheckpoints(mdp, times, chances)
     for point, moment in enumerate(times.tolist()):
         run.until(moment)
-        recorded.record(point, run.done, look_ahead(run.planner, context, chances))
-    run.until(_patience(task, settings) if updates is None else updates)
+        recorded._record(point, run.done, look_ahead(planner, context, chances))
+    run.until(_patience(mdp, settings) if updates is None else updates)
     if updates is None and not run.finished:
         raise InputError(
             f"Planning has not {'ended its episodes' if episodes else 'settled'} after "
             f"{run.done:,} updates, and may never: with gamma 1, values can grow without bound. "
             "Give a budget in updates."
         )
-    return Plan(settings, run.planner, context, chances, run.done, recorded)
+    return Plan(mdp, settings, planner, look_ahead(planner, context, chances), recorded)
 
 
-def _patience(task: Problem, settings: PlanSettings) -> int:
+def _patience(mdp: MDP, settings: PlanSettings) -> int:
     per_pair = PATIENCE_PER_PAIR
-    if task.gamma < 1 and settings.control.settles and settings.alpha == 1:
-        per_pair = max(per_pair, int(MOST_FOLDS / (1 - task.gamma)))
-    return max(PATIENCE, per_pair * task.shape[0] * task.shape[1])
+    if mdp.gamma < 1 and settings.control.settles and settings.alpha == 1:
+        per_pair = max(per_pair, int(MOST_FOLDS / (1 - mdp.gamma)))
+    return max(PATIENCE, per_pair * mdp.shape[0] * mdp.shape[1])
 
 
 class _Run:
@@ -150,7 +152,7 @@ class _Run:
         control = self.planner.control
         if self.episodes:
             return bool(control.place[EPISODES] == self.episodes)
-        return hasattr(control, "settled") and control.settled()
+        return has_settled(control)
 
     def until(self, updates: int) -> None:
         while self.done < updates and not self.finished:
@@ -164,36 +166,29 @@ class _Run:
                 self._progress(self.planner.control.place[EPISODES] / self.episodes)
 
 
-def _tried_part(model: ExpectationModel) -> Problem:
-    """The model's problem, with only its tried pairs legal."""
-    full = model.problem
-    name = f"expectation model of {full.name}"
-    task = Problem(full.states, full.actions, gamma=full.gamma, name=name)
-    task.start = model.start_chances()  # type: ignore[attr-defined]
-    task.legal, task.terminal = frozen(model.known), frozen(~model.visited)
-    return task
-
-
 def _planner(
-    source: Any, context: Context, settings: PlanSettings, episodes: int | None
+    mdp: MDP,
+    means: ExpectationModel | None,
+    context: Context,
+    settings: PlanSettings,
+    episodes: int | None,
 ) -> BackgroundPlanner:
-    task, (kind, rule, backup, policy, alpha, initial) = context.problem, settings
+    kind, rule, backup, policy, alpha, initial = settings
     given = None if policy is None else build_policy(context, policy)
     update = rule.build(context, alpha, initial, given)
     walks, queued = isinstance(kind, Trajectories), isinstance(kind, Prioritized)
     model: Any
-    if isinstance(source, ExpectationModel):
-        model, values = source.linear(initial)
-        update = Lookahead(values, action_values(context), update.alpha, task.gamma)
+    if means is not None:
+        model, values = linear_parts(means, initial)
+        update = Lookahead(values, action_values(context), update.alpha, mdp.gamma)
     else:
-        model = true_model(source, sampled=walks or backup == "sample", reversible=queued)
-    start: Floats = task.start * ~task.terminal  # type: ignore[attr-defined]
-    control: Any = kind.build(Scope(context, update, given, task.legal, start))
+        model = true_model(mdp, sampled=walks or backup == "sample", reversible=queued)
+    control: Any = kind.build(Scope(context, update, given, mdp.legal, mdp.start * ~mdp.terminal))
     if episodes:
         control = control._replace(episode_steps=np.zeros(episodes, np.int64))
         control.place[LAST_EPISODE] = episodes
-    counted = Counted(build_backup(backup, rule, given), np.zeros(len(task.states), np.int64))
+    counted = Counted(build_backup(backup, rule, kind, given), np.zeros(len(mdp.states), np.int64))
     planner = BackgroundPlanner(update, model, counted, control, context.streams.planning)
     if queued:
-        measure_all(planner, frozen(~task.terminal[:, None]) if control.per_state else task.legal)
+        measure_all(planner, frozen(~mdp.terminal[:, None]) if control.per_state else mdp.legal)
     return planner

@@ -6,10 +6,10 @@ from dynaq.core.arrays import require_memory
 from dynaq.core.errors import InputError, number
 from dynaq.given_policy import resolved_policy
 from dynaq.mdp.mdp import MDP
-from dynaq.mdp.problem import Problem
 from dynaq.planning.controls import RTDP, Prioritized, SearchControl, Trajectories
-from dynaq.planning.expectation import ExpectationModel
+from dynaq.planning.expectation import ExpectationModel, is_approximate
 from dynaq.planning.mixes import check_policy, chosen_backup, chosen_rule
+from dynaq.planning.planner import is_per_state
 from dynaq.schedules import PerVisit, Schedule, checked_rate
 from dynaq.solvers.start_values import kept_share
 from dynaq.updates import QUpdate, Rule
@@ -31,8 +31,8 @@ class PlanSettings(NamedTuple):
 
 
 def settled_settings(
-    source: Any,
-    task: Problem,
+    mdp: MDP,
+    means: ExpectationModel | None,
     control: Any,
     update: Any,
     backup: str,
@@ -40,7 +40,7 @@ def settled_settings(
     alpha: Any,
     initial: Any,
 ) -> PlanSettings:
-    means_only = isinstance(source, ExpectationModel)
+    means_only = means is not None
     if means_only and isinstance(control, Prioritized | Trajectories):
         raise InputError(
             f"An expectation model predicts features, not states, so {control.name} has no next or "
@@ -49,24 +49,24 @@ def settled_settings(
     if means_only and update == "auto" and policy is None:
         update = "value-iteration"
     rule = chosen_rule(update, control, policy)
-    if means_only and str(rule) not in ("td", "value-iteration") and "v" in rule.part._fields:
+    if means_only and str(rule) not in ("td", "value-iteration") and is_per_state(rule.part):
         raise InputError(f"An expectation model plans by td or value-iteration, not by {rule}.")
     backup = chosen_backup(backup, rule, control, "expectation" if means_only else "auto")
     policy = check_policy(rule, policy)
     if isinstance(alpha, Schedule) and not isinstance(alpha, PerVisit):
         raise InputError(f"{alpha.name} counts real steps, and planning takes none. Use per-visit.")
     if alpha == "auto":
-        if means_only:
-            exact = source.one_hot
+        if means is not None:
+            exact = not is_approximate(means)
         else:
-            exact = backup == "expected" or (task.deterministic and rule.part is QUpdate)
+            exact = backup == "expected" or (mdp.deterministic and rule.part is QUpdate)
         alpha = 1.0 if exact else PerVisit(0.7)
     alpha = checked_rate("alpha", alpha, 1, step_size=True)
     if isinstance(control, Prioritized) and alpha != 1:
         raise InputError("With an alpha below 1 the queue would empty before the values are right.")
     if initial == "auto":
-        initial = _upper_bound(source) if isinstance(control, RTDP) else 0.0
-    policy = None if policy is None else resolved_policy(task, policy)
+        initial = _upper_bound(mdp) if isinstance(control, RTDP) else 0.0
+    policy = None if policy is None else resolved_policy(mdp, policy)
     return PlanSettings(control, rule, backup, policy, alpha, number("initial", initial))
 
 
@@ -87,11 +87,13 @@ def _upper_bound(mdp: MDP) -> float:
     return float(at_the_end)
 
 
-def check_budget(source: Any, settings: PlanSettings, updates: Any, episodes: Any) -> None:
+def check_budget(
+    means: ExpectationModel | None, settings: PlanSettings, updates: Any, episodes: Any
+) -> None:
     control = settings.control
     if episodes and not isinstance(control, Trajectories):
         raise InputError(f"{control.name} simulates no episodes. Give a budget in updates.")
-    approximate = isinstance(source, ExpectationModel) and not source.one_hot
+    approximate = means is not None and is_approximate(means)
     settles = control.settles and settings.backup == "expected" and not approximate
     if updates is None and episodes is None and not settles:
         units = "updates or episodes" if isinstance(control, Trajectories) else "updates"

@@ -9,6 +9,11 @@ from dynaq.mdp.problem import Transition
 Planned = tuple[int, int, int]
 
 
+def is_per_state(rule: Any) -> bool:
+    """Whether a rule, or its class, keeps state values. Its updates then have no action."""
+    return "v" in rule._fields
+
+
 class Planner(Protocol):
     """A part with these fields, through which its backup and its search control reach the rest."""
 

@@ -1,4 +1,7 @@
-"""Prioritized sweeping (Sutton and Barto, section 8.4)."""
+"""Prioritized sweeping (Sutton and Barto, section 8.4), for any rule and any number of outcomes.
+
+The letters are those of the book's box. `agents.dyna_general.DynaLearner` does (b) and (d).
+"""
 
 from typing import Any, NamedTuple
 
@@ -11,13 +14,6 @@ from dynaq.core.parts import as_int, compilable, part
 from dynaq.mdp.problem import Transition
 from dynaq.planning.backups import denoised
 from dynaq.planning.planner import Planned, Planner
-
-
-@compilable
-def worth(update: Any, state: int, action: int) -> tuple[float, float]:
-    """What arriving in `state` adds to the rule's target, and the size of the pair's own value."""
-    ending = update.error(Transition(state, action, 0.0, state, True))
-    return update.error(Transition(state, action, 0.0, state, False)) - ending, abs(ending)
 
 
 @part
@@ -38,11 +34,12 @@ class Priorities(NamedTuple):
         self.measure(planner, step.state, 0 if self.per_state else step.action)
 
     def measure(self, planner: Planner, state: int, action: int) -> None:
-        self.consider(state, action, planner.backup.error(planner, state, action))
+        error = planner.backup.error(planner, state, action)  # (e) P <- |R + gamma max Q - Q|
+        self.consider(state, action, error)
 
     def consider(self, state: int, action: int, error: float) -> None:
         self.errors[state, action] = error
-        if abs(error) > self.theta:
+        if abs(error) > self.theta:  # (f) If P > theta, insert S, A into PQueue with priority P.
             self.queue.push(state * self.errors.shape[1] + action, abs(error))
 
     def settled(self) -> bool:
@@ -50,19 +47,24 @@ class Priorities(NamedTuple):
 
     def plan(self, planner: Planner, n: int) -> Planned:
         done, state, action = 0, 0, 0
-        while done < n and not self.settled():
-            row, column = divmod(np.uint32(self.queue.pop()), np.uint32(self.errors.shape[1]))
-            state, action = as_int(row), as_int(column)
+        while done < n and not self.settled():  # (g) Repeat n times, while PQueue is not empty:
+            state, action = self.pop()  # S, A <- first(PQueue)
             before, old_size = worth(planner.update, state, action)
-            self.errors[state, action] = left = planner.backup.apply(planner, state, action)[1]
+            left = planner.backup.apply(planner, state, action)[1]  # Update Q(S, A) by Model(S, A).
             after, new_size = worth(planner.update, state, action)
+            self.errors[state, action] = left
             change = denoised(after - before, max(old_size, new_size))
             if change or left:
                 self.spread(planner.model, state, change)
             done += 1
         return done, state, action
 
+    def pop(self) -> tuple[int, int]:
+        state, action = divmod(np.uint32(self.queue.pop()), np.uint32(self.errors.shape[1]))
+        return as_int(state), as_int(action)
+
     def spread(self, model: Any, next_state: int, change: float) -> None:
+        """Repeat (e) and (f) for all pairs predicted to lead to `next_state`."""
         for position in range(model.n_predecessors(next_state)):
             state, action, chance = model.predecessor(next_state, position)
             if self.per_state:
@@ -70,6 +72,13 @@ class Priorities(NamedTuple):
             else:
                 error = self.errors[state, action] + chance * change
             self.consider(state, action, error)
+
+
+@compilable
+def worth(update: Any, state: int, action: int) -> tuple[float, float]:
+    """What arriving in `state` adds to the rule's target, and the size of the pair's own value."""
+    ending = update.error(Transition(state, action, 0.0, state, True))
+    return update.error(Transition(state, action, 0.0, state, False)) - ending, abs(ending)
 
 
 @kernel

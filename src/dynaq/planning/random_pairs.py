@@ -7,7 +7,7 @@ import numpy as np
 from dynaq.core.arrays import Bools, Ints, Records
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import Random, scaled
-from dynaq.mdp.problem import Transition
+from dynaq.mdp.problem import LegalActions, Transition
 from dynaq.planning.planner import Planned, Planner
 
 VISIT = np.dtype([("state", "u4"), ("n_actions", "u4"), ("first_action", "u4")])
@@ -24,7 +24,7 @@ class TriedPairs(NamedTuple):
     actions: Ints  # The actions tried in each visited state.
 
     def plan(self, planner: Planner, n: int) -> Planned:
-        if self.is_empty():
+        if self.n_visited() == 0:
             return 0, 0, 0
         state, action, n_visited = 0, 0, self.n_visited()
         for _ in range(n):
@@ -51,13 +51,6 @@ class TriedPairs(NamedTuple):
     def n_visited(self) -> int:
         return as_int(self.n_visits[0])
 
-    def is_empty(self) -> bool:
-        return bool(self.n_visited() == 0)
-
-    def state(self, chance: int) -> int:
-        """The visited state that 32 random bits pick."""
-        return as_int(self.visits[scaled(chance, self.n_visits[0])]["state"])
-
     def draw(self, n_visited: int, random: Random) -> tuple[int, int]:
         """The casts tell the compiler that no index is negative."""
         for_state, for_action = random.halves()
@@ -65,6 +58,12 @@ class TriedPairs(NamedTuple):
         place = visit["first_action"] + scaled(for_action, visit["n_actions"])
         action = self.actions[np.uint32(place)]
         return as_int(visit["state"]), as_int(action)
+
+    def draw_any_action(self, legal: LegalActions, random: Random) -> tuple[int, int]:
+        """A visited state, and any of its actions, tried or not."""
+        for_state, for_action = random.halves()
+        state = as_int(self.visits[np.uint32(scaled(for_state, self.n_visited()))]["state"])
+        return state, legal.nth(state, scaled(for_action, legal.size(state)))
 
 
 def tried_pairs(shape: tuple[int, int], known: Bools | None = None) -> TriedPairs:

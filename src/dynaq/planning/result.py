@@ -1,25 +1,34 @@
 """What `dq.plan` returns."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from dynaq.core.archive import PathLike, made_folder
 from dynaq.core.arrays import Bools, Floats, Ints, require_memory
 from dynaq.core.errors import InputError
 from dynaq.core.kernels import kernel
 from dynaq.mdp.greedy import leave_free_loops
 from dynaq.mdp.labels import Label
+from dynaq.mdp.mdp import MDP
 from dynaq.mdp.policy import NO_ACTION, Policy, reported_values
-from dynaq.mdp.problem import Problem
 from dynaq.planning.backups import Lookahead
+from dynaq.planning.expectation import LinearValues
 from dynaq.planning.plan_settings import PlanSettings
+from dynaq.planning.planner import is_per_state
+from dynaq.planning.priorities import Priorities
 from dynaq.planning.sweeps import SWEEPS, Cycle
 from dynaq.planning.trajectories import EPISODES, Walk
 from dynaq.schedules import Constant
-from dynaq.solvers import as_mdp, evaluate, solve
+from dynaq.solvers import evaluate, solve
 from dynaq.solvers.start_values import start_values
 from dynaq.values import Context, action_values
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
 
 
 class Estimates(NamedTuple):
@@ -51,18 +60,23 @@ def look_ahead(planner: Any, context: Context, chances: Floats | None) -> Estima
     """State and action values, whichever of the two the planner keeps, and the greedy policy."""
     problem, update, states = context.problem, planner.update, len(context.problem.states)
     own, best, choices = np.zeros(states), np.zeros(states), np.zeros(states, np.int32)
-    if hasattr(update, "v"):
+    if is_per_state(update):
         update = Lookahead(update.v, action_values(context), Constant(1.0), problem.gamma)
         _look_everywhere(update, planner.model, own)
     table = update.q.table
     if not np.isfinite(table).all():
         raise InputError("The values have grown without bound. Try a smaller alpha or gamma.")
     _choose_best(table, problem.legal, best, choices)
-    if hasattr(update, "v"):
+    if is_per_state(update):
         values = np.where(problem.terminal, 0.0, own)
     else:
         values = best if chances is None else (chances * table).sum(axis=1)
     return Estimates(values, table, choices, leave_free_loops(problem, table, choices))
+
+
+def has_settled(control: Any) -> bool:
+    """Whether a search control has stopped, since it finds no error above its theta."""
+    return isinstance(control, Cycle | Priorities) and bool(control.settled())
 
 
 class PlanCheckpoints:
@@ -76,14 +90,14 @@ class PlanCheckpoints:
         The state values, as (checkpoints, states).
     """
 
-    def __init__(self, problem: Problem, at: Ints, chances: Floats | None) -> None:
+    def __init__(self, problem: MDP, at: Ints, chances: Floats | None) -> None:
         shape = len(at), len(problem.states)
         require_memory(12 * shape[0] * shape[1], f"{len(at):,} checkpoints", "Use fewer.")
         self._problem, self._chances = problem, chances
         self.at, self.updates = at, np.zeros(len(at), np.int64)
         self.values, self._choices = np.zeros(shape), np.zeros(shape, np.int32)
 
-    def record(self, point: int, updates: int, estimates: Estimates) -> None:
+    def _record(self, point: int, updates: int, estimates: Estimates) -> None:
         self.updates[point] = updates
         self.values[point], self._choices[point] = estimates.values, estimates.choices
 
@@ -94,7 +108,7 @@ class PlanCheckpoints:
     @cached_property
     def greedy_values(self) -> Floats:
         """The exact value, from the start, of each greedy policy on the MDP planned on."""
-        return start_values(as_mdp(self._problem), self._choices)
+        return start_values(self._problem, self._choices)
 
     @cached_property
     def optimal_values(self) -> Floats:
@@ -114,6 +128,8 @@ class Plan:
 
     Attributes
     ----------
+    problem, settings
+        The MDP planned on, and the arguments with every default settled.
     values, q
         Where only state values were kept, `q` looks one step ahead of them.
     policy
@@ -132,42 +148,48 @@ class Plan:
 
     def __init__(
         self,
+        problem: MDP,
         settings: PlanSettings,
         planner: Any,
-        context: Context,
-        chances: Floats | None,
-        updates: int,
+        estimates: Estimates,
         checkpoints: PlanCheckpoints,
     ) -> None:
-        control, self.problem = planner.control, context.problem
-        self.settings, self.updates, self.checkpoints = settings, updates, checkpoints
-        self.values, self._table, choices, trapped = look_ahead(planner, context, chances)
-        self.policy = Policy(self.problem, choices)
+        control, update = planner.control, planner.update
+        self.problem, self.settings, self.checkpoints = problem, settings, checkpoints
+        self.values, self._table, choices, trapped = estimates
+        self.policy = Policy(problem, choices)
         self.update_counts: Ints = planner.backup.counts
-        self.converged = hasattr(control, "settled") and bool(control.settled())
-        if self.converged and chances is None and not control.theta and len(trapped):
+        self.updates, self.converged = int(self.update_counts.sum()), has_settled(control)
+        if self.converged and settings.policy is None and not control.theta and len(trapped):
             raise InputError(
-                f"Planning settled on a value for state {self.problem.states[trapped[0]]!r} that "
+                f"Planning settled on a value for state {problem.states[trapped[0]]!r} that "
                 "no policy earns: with gamma 1, a loop that pays nothing keeps the highest value "
                 "that it ever had. Solve the problem exactly, or use a gamma below 1."
             )
         self.sweeps = int(control.place[SWEEPS]) if isinstance(control, Cycle) else None
-        self.episodes = int(control.place[EPISODES]) if isinstance(control, Walk) else None
-        self.episode_steps = getattr(control, "episode_steps", np.zeros(0, int))[: self.episodes]
-        self.weights = getattr(getattr(planner.update, "v", None), "weights", None)
+        self.episodes, self.episode_steps = None, np.zeros(0, int)
+        if isinstance(control, Walk):
+            self.episodes = int(control.place[EPISODES])
+            self.episode_steps = control.episode_steps[: self.episodes]
+        linear = is_per_state(update) and isinstance(update.v, LinearValues)
+        self.weights = update.v.weights if linear else None
 
     @cached_property
     def q(self) -> Floats:
+        """(states, actions): minus infinity where illegal, and 0 in terminal states."""
         return reported_values(self._table, self.problem.legal, self.problem.terminal)
 
     @property
     def start_value(self) -> float:
-        return float(self.problem.start @ self.values)  # type: ignore[attr-defined]
+        """The mean of `values` over the start distribution."""
+        return float(self.problem.start @ self.values)
 
     def value(self, state: Label) -> float:
+        """One of `values`."""
         return float(self.values[self.problem.states.position(state, "state")])
 
     def q_value(self, state: Label, action: Label) -> float:
+        """One of `q`."""
         problem, position = self.problem, self.problem.states.position(state, "state")
         taken = problem.legal_action(problem.legal_actions(), position, action)
         return float(self.q[position, taken])
@@ -176,6 +198,62 @@ class Plan:
         """The greedy action, or None in a terminal state."""
         self.problem.states.position(state, "state")
         return self.policy.get(state)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Each state's value, greedy action and number of updates."""
+        import pandas
+
+        actions = np.fromiter([*self.problem.actions, None], object)  # NO_ACTION picks the last.
+        return pandas.DataFrame(
+            {
+                "state": list(self.problem.states),
+                "value": self.values,
+                "action": pandas.Series(actions[self.policy.choices], dtype=object),
+                "updates": self.update_counts,
+                "gamma": self.problem.gamma,
+            }
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The work done, the start value, and each checkpoint's exact scores, as plain data."""
+        report: dict[str, Any] = {
+            "problem": self.problem.name,
+            "gamma": self.problem.gamma,
+            "settings": str(self.settings),
+            "updates": self.updates,
+            "sweeps": self.sweeps,
+            "episodes": self.episodes,
+            "converged": self.converged,
+            "start_value": self.start_value,
+            "checkpoints": [],
+        }
+        if len((seen := self.checkpoints).at):
+            try:
+                columns = seen.updates, seen.value_error, seen.greedy_values
+            except InputError as reason:
+                return report | {"unscored": str(reason)}
+            report["checkpoints"] = [
+                {"updates": updates, "value_error": error, "greedy_value": value}
+                for updates, error, value in zip(*(each.tolist() for each in columns), strict=True)
+            ]
+        return report
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write `to_frame`."""
+        from dynaq.tables import write_frame
+
+        write_frame(path, self.to_frame())
+
+    def write(self, folder: PathLike) -> list[Path]:
+        """Write plan.csv into `folder`, and return its path in a list."""
+        self.to_csv(path := made_folder(folder) / "plan.csv")
+        return [path]
+
+    def plot(self) -> "Figure":
+        """The exact scores at the checkpoints or, with none, a map of the maze."""
+        from dynaq.plots.plan import plot_plan
+
+        return plot_plan(self)
 
     def __repr__(self) -> str:
         name, gamma = self.problem.name, self.problem.gamma

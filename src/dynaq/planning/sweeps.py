@@ -32,7 +32,7 @@ class Cycle(NamedTuple):
 
     def plan(self, planner: Planner, n: int) -> Planned:
         pairs, place = self.pairs, self.place
-        if pairs.is_empty() or self.settled():
+        if pairs.n_visited() == 0 or self.settled():
             return 0, 0, 0
         index, position, worst = place[VISIT], place[POSITION], self.worst[0]
         done, state, action = 0, 0, 0

@@ -82,7 +82,7 @@ class Walk(NamedTuple):
             if not self.per_state:
                 action = self.choose(planner, state)
             planner.backup.apply(planner, state, action)
-            if self.per_state:  # The update has just looked ahead, and so says which is best.
+            if self.per_state:  # RTDP updates the state, and then acts greedily.
                 action = self.choose(planner, state)
             step = model.sample(state, action, planner.random)
             done, next_state, age = done + 1, step.next_state, age + 1
