@@ -1,6 +1,6 @@
 """From SciPy arrays to an answer within 1e-6, beside the fastest setting of QuantEcon and Storm.
 
-`python -m benchmarks.bench_solving NAME...` runs some problems, or `memory`. With `--race`, it
+`python -m benchmarks.bench_solving NAME...` runs some problems, or some OTHERS. With `--race`, it
 finds each problem's fastest peer again and stores it in `solving_peers.json`.
 """
 
@@ -8,11 +8,17 @@ import json
 import os
 import statistics
 import sys
+import tempfile
 import time
 import tracemalloc
+from collections import deque
+from contextlib import suppress
+from functools import partial
+from itertools import chain, product, starmap
 from pathlib import Path
 
 import dynaq as dq
+from benchmarks.bench_learning import large_maze
 from benchmarks.measure import Row, process
 from benchmarks.solving_peers import PEERS, is_right, race
 from benchmarks.solving_problems import MAIN, PROBLEMS, garnet, grid, lake
@@ -28,9 +34,8 @@ def timed(job, problem, patience=1.0):
     """The median of up to 101 runs, which stop once they have taken `patience` seconds."""
     seconds = []
     while len(seconds) < 101 and sum(seconds) < patience:
-        began = time.perf_counter()
-        result = job(*problem)
-        seconds.append(time.perf_counter() - began)
+        taken, result = once(partial(job, *problem))
+        seconds.append(taken)
     return statistics.median_low(seconds), result
 
 
@@ -58,7 +63,7 @@ def compared(name):
     return Row(name, theirs / ours, "times the peer", 2, details=details)
 
 
-def memory():
+def largest():
     script = (
         "from benchmarks.bench_solving import garnet, solved;"
         "assert solved(*garnet(1_000_000), 0.99).error_bound <= 1e-6"
@@ -66,6 +71,9 @@ def memory():
     seconds, peak = process("-c", script)
     details = f"whole process, making the arrays included, {seconds:.0f} s"
     yield Row("1M states, 100M outcomes", peak, "GB", at_most=8, details=details)
+
+
+def memory():
     for name, make, gamma in [("garnet", garnet, 0.99), ("grid", grid, 0.999), ("grid-1", grid, 1)]:
         P, R = make()
         mdp = dq.MDP.from_arrays(P, R, gamma=gamma)
@@ -78,10 +86,58 @@ def memory():
         yield Row(f"The solver's memory, {name}", extra / size, "of P and R", at_most=1)
 
 
-def measures(names=(*PROBLEMS, "memory")):
+def two_products(state, order, capacity=1000):
+    """A day in a shop that stocks fewer than `capacity` of each of two products."""
+    first, second = min(state[0] + order[0], capacity - 1), min(state[1] + order[1], capacity - 1)
+    cost = 0.01 * (first + second) + 2 * any(order)
+    for wanted, also_wanted, chance in (0, 0, 0.3), (1, 0, 0.3), (0, 1, 0.2), (1, 1, 0.2):
+        sold, also_sold = min(first, wanted), min(second, also_wanted)
+        yield chance, (first - sold, second - also_sold), 5 * sold + 7 * also_sold - cost
+
+
+def once(job):
+    began = time.perf_counter()
+    result = job()
+    return time.perf_counter() - began, result
+
+
+def functions():
+    orders, limitless = [(0, 0), (2, 0), (0, 2)], partial(two_products, capacity=10**9)
+    pairs = product(product(range(1000), repeat=2), orders)
+    alone, _ = once(lambda: deque(chain.from_iterable(starmap(two_products, pairs)), 0))
+    built, mdp = once(lambda: dq.MDP.from_function(two_products, orders, (0, 0), 0.99))
+    yield Row("`from_function`, 1M states", built, "s", details=f"the function alone {alone:.1f} s")
+    yield Row("Solving that", once(lambda: dq.solve(mdp))[0], "s")
+
+    def refuse():
+        with suppress(dq.InputError):
+            dq.MDP.from_function(limitless, orders, (0, 0), 0.99)
+
+    yield Row("Refusing it with no capacity", once(refuse)[0], "s")
+
+
+def maze():
+    problem = dq.maze(large_maze(1000))
+    seconds, solution = once(lambda: dq.solve(problem))
+    yield Row("Solving a 1000 x 1000 maze", seconds, "s")
+    yield Row("Evaluating its random policy", once(lambda: dq.evaluate(problem, "random"))[0], "s")
+    yield Row("Its solution as JSON", once(lambda: json.dumps(solution.to_dict()))[0], "s")
+    with tempfile.TemporaryDirectory() as folder:
+        yield Row("Its solution as CSV", once(lambda: solution.to_csv(f"{folder}/s.csv"))[0], "s")
+
+
+OTHERS = {"memory": memory, "maze": maze, "functions": functions, "largest": largest}
+SLOW = ["garnet-tenfold", "grid-tenfold", "garnet-1", "walls", "functions", "largest"]
+
+
+def measures(names=None):
     warm_up()
-    for name in names:
-        yield from memory() if name == "memory" else [compared(name)]
+    for name in names or [name for name in (*PROBLEMS, *OTHERS) if name not in SLOW]:
+        yield from OTHERS[name]() if name in OTHERS else [compared(name)]
+
+
+def studies():
+    return measures(SLOW)
 
 
 def find_fastest(names):

@@ -1,5 +1,6 @@
 """Questions about a policy: what it loses, where it goes, and how long it takes."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -65,11 +66,18 @@ def reachable_states(
     """The states that an episode can enter, under `policy` or under any way of acting."""
     mdp = as_mdp(problem, gamma)
     dynamics = mdp.forms.dynamics if policy is None else chain_of(mdp, policy)
-    return list(map(mdp.states.at, np.flatnonzero(_reached(mdp, dynamics)[:-1]).tolist()))
+    return list(compress(mdp.states, _reached(mdp, dynamics).tolist()))
 
 
 def _reached(mdp: MDP, dynamics: Dynamics) -> Bools:
+    """By state, and for the end, from which the search sets out as if it led to each start."""
+    from scipy import sparse
     from scipy.sparse import csgraph
 
-    moves, starts = square_matrix(dynamics), np.flatnonzero(mdp.start)
-    return csgraph.dijkstra(moves, indices=starts, unweighted=True, min_only=True) < np.inf
+    starts, end = np.flatnonzero(mdp.start).astype(np.int32), dynamics.n_states
+    targets = np.append(dynamics.next_state.view(np.int32), starts)
+    first = np.append(dynamics.first_outcome[dynamics.first_pair], len(targets)).astype(np.int32)
+    moves = sparse.csr_array((np.ones(len(targets)), targets, first), shape=(end + 1, end + 1))
+    reached = np.zeros(end + 1, bool)
+    reached[csgraph.breadth_first_order(moves, end, return_predecessors=False)] = True
+    return reached

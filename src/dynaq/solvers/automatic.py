@@ -3,7 +3,8 @@
 1. Where states mix quickly, a few sweeps settle the differences between values, and the bounds
    supply the constant. This is modified policy iteration.
 2. Where a policy's equations are cheap to solve exactly, it is policy iteration.
-3. Where value flows a long way from a goal, sweeps in place follow it outwards.
+3. Where value flows a long way from a goal, sweeps in place follow it outwards. Where every state
+   is near one, they run in any order, and each round leaps to where they are heading.
 4. When those have cost as much as a general sparse solver would, that solver takes over.
 """
 
@@ -37,7 +38,10 @@ def automatic(bellman: Bellman) -> Iterator[None]:
         if bellman.gamma < 1 and bellman.n_outcomes >= FEW_OUTCOMES:
             yield from _while_mixing(bellman, chain, outwards)
         yield from _while_cheap(bellman, chain, outwards)
-        yield from _while_flowing(bellman, chain, outwards)
+        if outwards.shallow:
+            yield from _while_settling(bellman, chain)
+        else:
+            yield from _while_flowing(bellman, chain, outwards)
     while True:
         chain.solve(accuracy=SHARE / 10)
         yield
@@ -79,7 +83,7 @@ def _while_mixing(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Iter
 def _while_cheap(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Iterator[None]:
     dynamics, gamma = bellman.dynamics, bellman.gamma
     small = bellman.n_outcomes < 4 * FEW_OUTCOMES
-    one_policy = not small and len(dynamics.reward) <= bellman.n_states
+    one_policy = not small and bellman.one_policy
     if small and not bellman.warm:
         sweep_in_place(dynamics, gamma, chain.natural, 8, True, bellman.values, bellman.choice)
     level = 0.0
@@ -106,9 +110,20 @@ def _while_cheap(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Itera
             )
 
 
+def _while_settling(bellman: Bellman, chain: Chain) -> Iterator[None]:
+    least, slow_rounds = np.inf, 0
+    while slow_rounds < SLOW_ROUNDS:
+        bellman.adopt_backup()
+        chain.pack(chain.natural)
+        for _ in range(SWEEPS_PER_ROUND):
+            chain.sweep_in_place()
+        chain.extrapolate()
+        yield
+        halved = bellman.residual < least / 2
+        least, slow_rounds = (bellman.residual, 0) if halved else (least, slow_rounds + 1)
+
+
 def _while_flowing(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Iterator[None]:
-    if outwards.shallow:
-        return
     if not bellman.warm:
         # From below, the best action is the one that leads to states already updated.
         dynamics, acting = bellman.dynamics, ~bellman.dynamics.ended
@@ -119,6 +134,8 @@ def _while_flowing(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Ite
         # A policy that has settled may be cheap to solve exactly, though the first ones were not.
         if not (rounds >= 8 and rounds.bit_count() == 1 and chain.eliminate(_budget(chain))):
             outwards.sweep(SWEEPS_PER_ROUND)
+            if bellman.one_policy:  # With a choice, a leap past the values would mislead it.
+                chain.extrapolate()
         yield
 
 

@@ -5,6 +5,8 @@ optimal values and those of the greedy policy lie between v + low / (1 - gamma) 
 v + high / (1 - gamma) (Puterman, Markov Decision Processes, section 6.6).
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
@@ -76,6 +78,10 @@ class Bellman:
 
     def adopt_backup(self) -> None:
         self.values, self.backed_up = self.backed_up, self.values
+
+    @cached_property
+    def one_policy(self) -> bool:
+        return bool(self.dynamics.pair_counts.max() <= 1)
 
     @property
     def chosen_pairs(self) -> Ints:

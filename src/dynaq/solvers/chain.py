@@ -17,6 +17,8 @@ from dynaq.solvers.prefetch import AHEAD, prefetch, prefetch_outcomes
 
 #: Multiply-adds that an elimination may take. More would outlast a sparse LU, and delay Ctrl-C.
 MOST_ELIMINATION = 1e9
+#: In sweeps. Changes that hardly shrink would otherwise send the values anywhere.
+LONGEST_LEAP = 1000
 NO_PAIR = 2**32 - 1
 
 
@@ -56,6 +58,20 @@ class Chain:
         values = self.bellman.values
         low, high = _sweep(0, len(self._order), self.rows, self._order, values, values)
         return max(high, -low)
+
+    def extrapolate(self) -> None:
+        """Sweep twice in place, and add the rest of the geometric series that the changes begin."""
+        values, changes = self.bellman.values, []
+        for _ in range(2):
+            before = values.copy()
+            self.sweep_in_place()
+            changes.append(np.subtract(values, before, out=before))
+        first, second = changes
+        first -= second
+        with np.errstate(all="ignore"):
+            leap = linear.dot(second, first) / linear.dot(first, first)
+        if leap > 0:
+            values += min(leap, LONGEST_LEAP) * second
 
     @cached_property
     def _eliminator(self) -> Eliminator:

@@ -63,33 +63,34 @@ class Equations:
 def _krylov(system: Any, right: Floats, accuracy: float, steps: int) -> tuple[Floats, bool]:
     """A solution by BiCGSTAB, or else by one sweep, and whether it is accurate.
 
-    SciPy's own breaks down when few states pay, and its BLAS calls crawl on a busy machine.
+    SciPy's own breaks down when few states pay, and it calls BLAS.
     """
     accuracy, size = max(accuracy, 1e-12), abs(right).max()
     right = right / size
     guess, left, direction = np.zeros(len(right)), right.copy(), right.copy()
     shadow = np.random.default_rng(0).random(len(right)) - 0.25
-    norm, overlap, least = _dot(right, right), _dot(shadow, left), np.float64(1)
+    norm, overlap, least = dot(right, right), dot(shadow, left), np.float64(1)
     with np.errstate(all="ignore"):
         for step in range(steps):
             moved = system @ direction
-            stride = overlap / _dot(shadow, moved)
+            stride = overlap / dot(shadow, moved)
             left -= stride * moved
             turned = system @ left
-            weight = _dot(turned, left) / (_dot(turned, turned) or 1.0)
+            weight = dot(turned, left) / (dot(turned, turned) or 1.0)
             guess += stride * direction + weight * left
             left -= weight * turned
-            least = min(least, remaining := _dot(left, left) / norm)
+            least = min(least, remaining := dot(left, left) / norm)
             if not remaining > accuracy**2 or (3 * step == steps and least > accuracy ** (1 / 3)):
                 break  # It is done, or is going at less than half the pace that it needs.
-            before, overlap = overlap, _dot(shadow, left)
+            before, overlap = overlap, dot(shadow, left)
             direction = left + overlap / before * stride / weight * (direction - weight * moved)
         left = right - system @ guess
-        share = np.sqrt(_dot(left, left) / norm)
+        share = np.sqrt(dot(left, left) / norm)
     return (guess if share < 1 else right) * size, bool(share <= max(10 * accuracy, 1e-9))
 
 
-def _dot(first: Floats, second: Floats) -> np.float64:
+def dot(first: Floats, second: Floats) -> np.float64:
+    """Without BLAS, whose threads crawl on a busy machine."""
     return np.einsum("i,i", first, second)
 
 
