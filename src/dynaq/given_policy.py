@@ -9,8 +9,7 @@ import numpy as np
 from dynaq.core.arrays import Floats, frozen
 from dynaq.core.errors import InputError
 from dynaq.core.settings import Settings
-from dynaq.mdp.policy import NAMES as NAMES
-from dynaq.mdp.policy import checked_form, policy_table
+from dynaq.mdp.policy import NAMES, checked_form, policy_table
 from dynaq.mdp.problem import Problem
 from dynaq.policies import FixedPolicy
 from dynaq.solvers import as_mdp, solve

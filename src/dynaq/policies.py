@@ -43,14 +43,14 @@ class EpsilonGreedy(Behaviour, name="epsilon-greedy"):
         return {"epsilon": checked_rate("epsilon", self.epsilon, 1)}
 
     def build(self, context: Context) -> Chooser:
-        return EpsilonGreedyChooser(build_rate(self.epsilon, context), context.streams.behaviour)
+        return epsilon_greedy(self.epsilon, context)
 
 
 class Greedy(Behaviour, name="greedy"):
     """Always a best action."""
 
     def build(self, context: Context) -> Chooser:
-        return EpsilonGreedy(0).build(context)
+        return epsilon_greedy(0.0, context)
 
 
 class Softmax(Behaviour, name="softmax"):
@@ -63,6 +63,10 @@ class Softmax(Behaviour, name="softmax"):
 
     def build(self, context: Context) -> Chooser:
         return SoftmaxChooser(build_rate(self.temperature, context), context.streams.behaviour)
+
+
+def epsilon_greedy(epsilon: float | Schedule, context: Context) -> Chooser:
+    return EpsilonGreedyChooser(build_rate(epsilon, context), context.streams.behaviour)
 
 
 def checked_behaviour(behaviour: Any) -> Behaviour | None:

@@ -23,7 +23,6 @@ from dynaq.mdp.greedy import greedy_choices
 from dynaq.mdp.labels import Label
 from dynaq.mdp.policy import Policy, reported_values
 from dynaq.mdp.problem import ListedActions, Transition, allow
-from dynaq.policies import FixedPolicy
 from dynaq.problems.loading import load
 from dynaq.values import EPISODES, STEPS, UPDATES
 
@@ -76,17 +75,7 @@ def _plan(learner: Any, n: int) -> int:
 
 @kernel
 def _probability(learner: Any, state: int, action: int) -> float:
-    return learner.chooser.probability(learner.update.q, state, action)
-
-
-@kernel
-def _own_probability(learner: Any, state: int, action: int) -> float:
     return learner.probability(state, action)
-
-
-@kernel
-def _given_probability(learner: Any, state: int, action: int) -> float:
-    return learner.chooser.chance(state, action)
 
 
 def _slices(count: int) -> Iterator[tuple[int, int]]:
@@ -185,8 +174,6 @@ class Agent:
                 if must_pause(self._gauges):
                     self._adopt(self._memory)
 
-    replay = observe_many
-
     def plan(self, n: int) -> int:
         """Make up to `n` more planning updates, and return how many were made."""
         if not hasattr(self.learner, "plan"):
@@ -206,17 +193,12 @@ class Agent:
 
     def probabilities(self, state: Label) -> dict[Label, float]:
         """The chance of each action under its behaviour."""
-        chooser, probability = getattr(self.learner, "chooser", None), _probability
-        if hasattr(self.learner, "probability"):
-            probability = _own_probability
-        elif isinstance(chooser, FixedPolicy):
-            probability = _given_probability
-        elif chooser is None:
+        if not hasattr(self.learner, "probability"):
             raise InputError(f"{self.settings.name} does not know the chances of its actions.")
         position = self._acting_state(state)
         legal = self.problem.known_legal(self._legal, position)
         return {
-            label: self._call(probability, position, action) if legal[action] else 0.0
+            label: self._call(_probability, position, action) if legal[action] else 0.0
             for action, label in enumerate(self.problem.actions)
         }
 

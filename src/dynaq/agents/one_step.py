@@ -18,6 +18,9 @@ class OneStepLearner(NamedTuple):
     def act(self, state: int) -> int:
         return self.chooser.choose(self.update.q, state)
 
+    def probability(self, state: int, action: int) -> float:
+        return self.chooser.probability(self.update.q, state, action)
+
     def observe(self, step: Transition, truncated: bool) -> int:
         self.update.learn(step)
         return 1
@@ -30,6 +33,9 @@ class OneStepPredictor(NamedTuple):
 
     def act(self, state: int) -> int:
         return self.chooser.choose(None, state)
+
+    def probability(self, state: int, action: int) -> float:
+        return self.chooser.chance(state, action)
 
     def observe(self, step: Transition, truncated: bool) -> int:
         self.update.learn(step)

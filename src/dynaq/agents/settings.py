@@ -10,7 +10,7 @@ from dynaq.core.settings import Settings
 from dynaq.given_policy import build_policy, checked_policy, policy_chances, resolved_policy
 from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.problem import Problem, Transition, World
-from dynaq.policies import Behaviour, Chooser, EpsilonGreedy, checked_behaviour
+from dynaq.policies import Behaviour, Chooser, checked_behaviour, epsilon_greedy
 from dynaq.schedules import Rate, Schedule, build_rate, checked_rate
 from dynaq.updates import QUpdate, checked_rule
 from dynaq.values import ActionValues, Context, action_values
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 class Learner(Protocol):
     """The part that is an agent during one run.
 
-    `Agent` also uses these where a learner has them: `plan(n)`; `probability(state, action)`, in
-    place of asking `chooser` about `update.q`; and `catch_up(step)`, which comes before `observe`
-    for a learner that cares whether the step follows from the last, and returns its updates.
+    `Agent` also uses these where a learner has them: `plan(n)`; `probability(state, action)`; and
+    `catch_up(step)`, which comes before `observe` for a learner that cares whether the step
+    follows from the last, and returns its updates.
     """
 
     def act(self, state: int) -> int: ...
@@ -114,7 +114,9 @@ class ActingSettings(AgentSettings, kw_only=True):
         }
 
     def build_chooser(self, context: Context) -> Chooser:
-        return (self.behaviour or EpsilonGreedy(self.epsilon or 0)).build(context)
+        if self.behaviour:
+            return self.behaviour.build(context)
+        return epsilon_greedy(self.epsilon or 0.0, context)
 
 
 class ValueSettings(ActingSettings, StepSize, kw_only=True):
