@@ -1,4 +1,4 @@
-"""Loading large model files, and building the built-in problems."""
+"""Loading large model files."""
 
 import tempfile
 from pathlib import Path
@@ -8,9 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
-import dynaq as dq
-from benchmarks.measure import Row, process, timed
-from dynaq.problems.catalog import CATALOG
+from benchmarks.measure import Row, process
 
 STATES, ACTIONS, BRANCHING = 100_000, 10, 10
 
@@ -72,7 +70,3 @@ def measures():
         yield file_rows("shuffled CSV with text labels and decimal commas", path, ";", ",")
         parquet.write_table(table, path := path.with_suffix(".parquet"))
         yield file_rows("Parquet", path)
-    names = [name for name, entry in CATALOG.items() if entry.players == 1]
-    seconds = {name: timed(lambda name=name: dq.load(name), 1)[0] for name in names}
-    slowest = max(seconds, key=seconds.get)
-    yield Row("The slowest built-in problem to build", seconds[slowest], "s", details=slowest)

@@ -45,6 +45,7 @@ def other_families(cells=None):
     trials = [trial for some in cells.values() for trial in some]
     coverage = np.mean([trial.covered for trial in trials])
     yield Row("Coverage over all cells", coverage, "", 0.9, details=f"{len(trials):,} logs")
+    yield Row("Intervals with an open end", np.mean([trial.open for trial in trials]), "")
     wrong = [trial.said_better for trial in trials if trial.no_better]
     details = f"{sum(wrong)} of {len(wrong):,}"
     yield Row("`better` when it is not", np.mean(wrong), "", at_most=0.05, details=details)
@@ -78,9 +79,9 @@ def write_log(path, states, noise=0.0):
 
 
 def speed_on(path, name):
-    ours, advice = timed(lambda: dq.fit(path, 0.95, method="plain"), 1)
+    ours, advice = timed(lambda: dq.fit(path, 0.95, method="plain"), 2)
     for engine in ("c", "pyarrow"):
-        theirs, values = timed(lambda engine=engine: pandas_and_quantecon(path, 0.95, engine), 1)
+        theirs, values = timed(lambda engine=engine: pandas_and_quantecon(path, 0.95, engine), 2)
         assert np.allclose(dq.solve(advice.model).values, values, atol=1e-5)
         job = f"Read, count and solve, {name}, pandas engine {engine}"
         details = f"{ours:.2f} s against {theirs:.2f} s"
@@ -91,10 +92,13 @@ def speed_on(path, name):
 
 
 def measures():
-    yield from sepsis()
-    yield from other_families()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
         for states in (1_000, 100_000):
             write_log(path, states, noise=1.0)
             yield from speed_on(path, f"10M rows, {states:,} states")
+
+
+def studies():
+    yield from sepsis()
+    yield from other_families()

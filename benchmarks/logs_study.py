@@ -1,6 +1,6 @@
 """How good advice from logs truly is, and how often its interval and verdict are right.
 
-`python -m benchmarks.logs_study [settled|reported] [LOGS]` prints a row for each cell.
+`python -m benchmarks.logs_study [settled|reported|FAMILY] [LOGS]` prints a row for each cell.
 """
 
 import sys
@@ -102,7 +102,9 @@ def describe(cell, trials):
 
 
 if __name__ == "__main__":
-    families = SETTLED_ON if sys.argv[1:2] == ["settled"] else REPORTED_ON
+    groups = {name: {name: family} for name, family in (SETTLED_ON | REPORTED_ON).items()}
+    groups |= {"settled": SETTLED_ON, "reported": REPORTED_ON}
+    families = groups[sys.argv[1] if sys.argv[1:] else "reported"]
     print("| family | logger | episodes | of possible gain | covered | open | better | falsely |")
     print("| --- " * 8 + "|")
     for cell, trials in cells(families, int(sys.argv[2]) if sys.argv[2:] else 100):

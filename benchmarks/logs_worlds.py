@@ -97,6 +97,19 @@ def only_noise(seed, states=1000, actions=3):
     return dq.MDP.from_outcomes(rows, gamma=0.9)
 
 
+def ladder(seed, ends=False):
+    """Resting at the foot pays about 1, and the top 100 to 100,000. Either may end the episode."""
+    rng, rows = np.random.default_rng(seed), []
+    top, grip, prize = int(rng.integers(4, 8)), rng.uniform(0.4, 0.7), 10 ** rng.uniform(2, 5)
+    for rung in range(top + 1):
+        after, paid = (0, prize) if rung == top else (rung + 1, 0)
+        rows += [(rung, "climb", after, grip, paid, ends and rung == top)]
+        rows += [(rung, "climb", 0, 1 - grip, 0, False)]
+        for wage in (0.8, 1.2):
+            rows += [(rung, "rest", max(rung - 1, 0), 0.5, wage * (rung == 0), ends and rung == 0)]
+    return dq.MDP.from_outcomes(rows, gamma=0.95, start=0)
+
+
 def built_in(name, **options):
     return lambda seed: dq.load(name, **options)
 
@@ -115,6 +128,8 @@ SETTLED_ON = {
     "blackjack": Family(built_in("blackjack"), 50),
     "gambler": Family(built_in("gambler", goal=12), 200),
     "gusty wind": Family(built_in("windy", gusty=True, gamma=0.95), 100),
+    "river swim": Family(built_in("river-swim", gamma=0.95), 40),
+    "ladders whose prizes end the episode": Family(lambda seed: ladder(seed, ends=True), 40),
 }
 #: No constant was chosen on these.
 REPORTED_ON = {
@@ -123,7 +138,7 @@ REPORTED_ON = {
     "random mazes": Family(lambda seed: random_maze(seed, 0.0), 200),
     "slippery random mazes": Family(lambda seed: random_maze(seed, 0.1), 200),
     "access control": Family(built_in("access-control", gamma=0.9), 40),
-    "river swim": Family(built_in("river-swim", gamma=0.95), 40),
+    "ladders": Family(ladder, 40),
     "nothing matters, rare crashes": Family(rare_crashes, 50),
 }
 #: The chance of a random action in place of the best.

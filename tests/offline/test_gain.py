@@ -95,10 +95,10 @@ def test_a_prize_that_the_log_may_have_missed_leaves_the_interval_open():
     [
         (9, False, 12, [True, False]),
         (-9, False, 12, [False, True]),
-        (9, True, 12, [False, False]),
+        (9, True, 12, [True, False]),
         (9, False, 60, [False, False]),
     ],
-    ids=["a prize", "a disaster", "the goal", "seen enough"],
+    ids=["a prize", "a disaster", "a prize at the end", "seen enough"],
 )
 def test_only_the_end_that_a_hardly_seen_state_could_move_is_open(reward, ends, visits, open_ends):
     """The advice gives up wandering, which leads to B now and then."""

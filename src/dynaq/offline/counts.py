@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dynaq.core.arrays import Bools, Floats, Ints, frozen
+from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.core.errors import InputError
-from dynaq.core.kernels import kernel
+from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.offline.log import Log
+from dynaq.solvers.prefetch import prefetch
 from dynaq.tables.columns import by_slices, converted
 from dynaq.tables.integers import ranked
 
@@ -133,13 +134,14 @@ class Tally:
         if prod(shape) >= 2**63:
             raise InputError(f"{log.name} has too many states and actions to count. Group them.")
         keys, (self.outcome,) = ranked(_keys(log.state, digits, prod(shape)))
-        state, action, next_state, terminated, *_ = np.unravel_index(keys, shape)
-        first_outcome = np.flatnonzero(np.diff(state * shape[1] + action, prepend=-1, append=-1))
-        firsts = first_outcome[:-1]
+        pair, within = np.divmod(keys, prod(shape[2:]))
+        next_state, terminated = np.divmod(within // prod(shape[4:]), 2)
+        first_outcome = np.flatnonzero(np.diff(pair, prepend=-1, append=-1))
+        state, action = np.divmod(pair[first_outcome[:-1]], len(log.actions))
         self.layout = Layout(
-            np.searchsorted(state[firsts], np.arange(len(log.states) + 1)),
-            state[firsts],
-            action[firsts].astype(np.int32),
+            np.searchsorted(state, np.arange(len(log.states) + 1)),
+            state,
+            action.astype(np.int32),
             first_outcome,
             next_state.astype(np.int32),
             terminated.astype(bool),
@@ -147,10 +149,12 @@ class Tally:
 
     def counts(self, rows: Bools | None = None) -> Counts:
         """Of the marked rows, or of all."""
-        totals = np.zeros((len(self.layout.next_state), 4))
-        rows = np.ones(len(self.log), bool) if rows is None else rows
-        _add_up(self.outcome, frozen(self.log.reward.view()), rows, totals)
-        count, first, excess, squares = totals.T
+        outcome, reward = self.outcome, self.log.reward
+        if rows is not None:
+            outcome, reward = outcome[rows], reward[rows]
+        totals = np.zeros(4 * len(self.layout.next_state))
+        _add_up(outcome, np.require(reward, float, ["C", "W"]), totals)
+        count, first, excess, squares = totals.reshape(-1, 4).T
         mean = share(excess, count)
         spread = np.maximum(share(squares, count) - mean**2, 0)
         return Counts(self.layout, count.copy(), first + mean, spread)
@@ -171,15 +175,16 @@ def _keys(first: Ints, digits: list[tuple[Any, int]], limit: int) -> Ints:
     return keys
 
 
-@kernel
-def _add_up(outcome: Ints, reward: Floats, rows: Bools, totals: Floats) -> None:
+@lazy_kernel
+def _add_up(outcome: Ints, reward: Floats, totals: Floats) -> None:
     """Rewards are measured from an outcome's first, so that their squares lose no precision."""
-    for row in range(len(rows)):
-        if rows[row]:
-            total = totals[outcome[row]]
-            if total[0] == 0:
-                total[1] = reward[row]
-            excess = reward[row] - total[1]
-            total[0] += 1
-            total[2] += excess
-            total[3] += excess * excess
+    for row in range(len(outcome)):
+        soon = 4 * outcome[min(row + 24, len(outcome) - 1)]
+        prefetch(totals, soon)
+        prefetch(totals, soon + 3)
+        at = 4 * outcome[row]
+        first = totals[at + 1] if totals[at] else reward[row]
+        totals[at] += 1
+        totals[at + 1] = first
+        totals[at + 2] += reward[row] - first
+        totals[at + 3] += (reward[row] - first) ** 2

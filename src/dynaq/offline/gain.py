@@ -164,23 +164,21 @@ def estimate_gain(futures: Futures, evidence: Evidence, chosen: Bools) -> Gain:
     value = evidence.start @ Chain(futures, weights).values(paid)
     blind = None
     if evidence.held_out is not whole:  # In a deterministic world, one try shows all.
-        blind = _blind_spots(futures, whole, changed, cautious, logged)
+        blind = _blind_spots(whole, changed, cautious, logged)
     return Gain(float(estimate), float(low), float(high), float(value), blind)
 
 
-def _blind_spots(
-    futures: Futures, whole: Counts, changed: Bools, advised: _Walk, logged: _Walk
-) -> BlindSpots | None:
+def _blind_spots(whole: Counts, changed: Bools, advised: _Walk, logged: _Walk) -> BlindSpots | None:
     """Where many pairs pay alike, they show what a hardly seen state can pay. Where one pair pays
     like no other, the log would have no hint of it had it been in such a state, so another may be,
-    of any size. The exception is a prize that ends its episode, which is taken for the goal.
+    of any size.
     """
-    layout = futures.layout
+    layout = whole.layout
     excess = whole.reward - np.median(whole.mean(whole.reward))
     extreme = abs(excess).argmax()
     pair, prize = layout.outcome_pair[extreme], excess[extreme] > 0
     others = abs(excess).max(where=layout.outcome_pair != pair, initial=0)
-    if abs(excess[extreme]) <= STANDS_OUT * others or (prize and not futures.continues[extreme]):
+    if abs(excess[extreme]) <= STANDS_OUT * others:
         return None
     thin = layout.acts & (whole.visits < THIN)
     # The pairs of a state that changes are taken both less and more. A tenth is beyond rounding.

@@ -15,6 +15,7 @@ from dynaq.offline.chains import Futures, can_end
 from dynaq.offline.counts import Counts, Tally
 from dynaq.offline.gain import Evidence
 from dynaq.offline.log import UNKNOWN, Log, episode_lengths, episode_steps, selected
+from dynaq.tables.columns import in_parallel
 
 HELD_OUT_SHARE = 0.2
 LEAST_PIECES = 100  # Episodes longer than this part of the log are held out in pieces.
@@ -128,7 +129,9 @@ class Study:
         training = held_out = self.whole
         if hold_out:
             rows = self.held_out
-            training, held_out = self.tally.counts(~self.held_out), self.tally.counts(self.held_out)
+            training, held_out = in_parallel(
+                self.tally.counts, [~self.held_out, rows], len(self.log)
+            )
         start, starts = self.start
         of_rows = self.tally.outcome[rows], self.log.reward[rows], self.piece[rows]
         return Evidence(self.whole, training, held_out, start, starts, *of_rows)

@@ -21,6 +21,7 @@ from dynaq.tables.columns import (
 from dynaq.tables.integers import plain_integers, ranked
 
 BLANK = -1
+FEW_ROWS = 5000  # So few are read one by one sooner than a kernel is loaded.
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}")
 _WHOLE_FLOAT = re.compile(r"(0|-?[1-9][0-9]*)[.,]0")
@@ -75,7 +76,7 @@ def _integers(column: Column, typed_by_hand: bool) -> Ints | None:
     if isinstance(column, Coded) or column.null_count:
         return None
     if typed_by_hand and column.type == pa.string():
-        return plain_integers(column)
+        return plain_integers(column) if len(column) > FEW_ROWS else None
     for dtype in (pa.int32(), pa.int64()) if pa.types.is_integer(column.type) else ():
         with suppress(ValueError):
             return as_numpy(column.cast(dtype))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dynaq.core.arrays import Ints, frozen
 from dynaq.core.kernels import kernel
-from dynaq.tables.columns import by_slices, content_of, converted
+from dynaq.tables.columns import SLICE_ROWS, by_slices, content_of, converted, in_parallel
 
 MOST_DIGITS = 19  # Of a 64-bit integer.
 _MINUS, _ZERO = b"-0"
@@ -67,7 +67,7 @@ def ranked(*columns: NDArray[Any]) -> tuple[NDArray[Any], list[Ints]]:
     if span <= min(4 * rows, 2**30):
         return _ranked_by_table(columns, low, int(span))
     values = np.concatenate(columns) if len(columns) > 1 else columns[0]
-    if span * 2 ** rows.bit_length() < 2**63:
+    if rows > SLICE_ROWS and span * 2 ** rows.bit_length() < 2**63:
         distinct, positions = _ranked_by_sorting(values, low)
     else:
         distinct, positions = np.unique(values, return_inverse=True)
@@ -109,14 +109,26 @@ def _ranked_by_table(columns: tuple[Ints, ...], low: int, span: int) -> tuple[In
 
 def _ranked_by_sorting(values: Ints, low: int) -> tuple[Ints, Ints]:
     """Each value carries its row in its low bits, which spares a slow indirect sort."""
-    bits = len(values).bit_length()
-    packed = np.subtract(values, low, dtype=np.int64)
-    packed <<= bits
-    packed |= np.arange(len(values), dtype=np.int32)
-    packed.sort()
-    rows, positions = packed & (2**bits - 1), np.empty(len(values), np.int32)
-    packed >>= bits
-    new = np.append(True, packed[1:] != packed[:-1])
-    ranks = new.cumsum(dtype=np.int32) - 1
-    by_slices(lambda at: positions.put(rows[at], ranks[at]), len(values))
-    return packed[new] + low, positions
+    bits, half = len(values).bit_length(), len(values) // 2
+    packed = np.empty(len(values), np.int64)
+
+    def pack(rows: slice) -> None:
+        some = np.subtract(values[rows], low, dtype=np.int64) << bits
+        packed[rows] = some | np.arange(rows.start, rows.start + len(some))
+
+    by_slices(pack, len(values))
+    packed.partition(half)
+    in_parallel(np.ndarray.sort, [packed[:half], packed[half:]], half)
+    positions = np.empty(len(values), np.int32)
+    return packed[: _unpack(packed, bits, positions)] + low, positions
+
+
+@kernel
+def _unpack(packed: Ints, bits: int, positions: Ints) -> int:
+    """Moves the distinct values to the front of `packed`, and returns their number."""
+    rank, previous = -1, -1
+    for index in range(len(packed)):
+        value, row = packed[index] >> bits, packed[index] & ((1 << bits) - 1)
+        rank += value != previous
+        packed[rank], positions[row], previous = value, rank, value
+    return rank + 1
