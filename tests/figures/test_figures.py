@@ -200,7 +200,7 @@ def test_example_8_6():
         ("RTDP", "% of states never updated"): (5.94, 0.16),
         ("RTDP", "steps in each of the last 500 episodes"): (13.43, 0.16),
     }
-    assert_rows(numbers_of("example_8_6", runs=5), ["method", "measure"], expected, 25)
+    assert_rows(numbers_of("example_8_6", runs=25), ["method", "measure"], expected, 25)
 
 
 def test_exercise_8_2():

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dynaq.agents.dyna_plus import Bonus
 from dynaq.core.arrays import Bools, Floats
 from dynaq.core.heap import in_order
 from dynaq.core.kernels import kernel
@@ -18,7 +19,6 @@ from dynaq.lab.track import Moment, Track
 from dynaq.lookahead.choice import Node
 from dynaq.lookahead.subjects import TableSubject
 from dynaq.lookahead.tree import ROOT
-from dynaq.planning.bonus import Bonus
 from dynaq.planning.priorities import Priorities
 from dynaq.plots.maze_map import on_grid
 from dynaq.problems.maze import MOVES, Maze, as_text
