@@ -5,7 +5,6 @@ import pytest
 from helpers import random_mdp
 
 import dynaq as dq
-from dynaq.mdp import lazy_kernel as module
 from dynaq.mdp.lazy_kernel import lazy_kernel
 
 
@@ -14,10 +13,10 @@ def test_a_kernel_is_compiled_once_its_work_is_large_or_has_added_up(monkeypatch
         return values.sum(), len(values)
 
     monkeypatch.setattr(lazy_kernel, "bind", lambda *_: lambda values: "compiled")
-    small, large = np.ones(3), np.ones(module.MOST_ITEMS + 1)
-    by_size, by_time = lazy_kernel(total), lazy_kernel(total)
+    small, large = np.ones(3), np.ones(lazy_kernel.allowance + 1)
+    by_size, by_count = lazy_kernel(total), lazy_kernel(total)
     assert repr([by_size(each) for each in (small, large)]) == "[(3.0, 3), 'compiled']"
-    assert "compiled" in (by_time(small) for _ in range(10**6))
+    assert "compiled" in (by_count(small) for _ in range(lazy_kernel.allowance))
 
 
 def answers():
@@ -31,11 +30,13 @@ def answers():
 
 
 def test_interpreted_and_compiled_solutions_are_the_same_to_the_bit(monkeypatch):
-    monkeypatch.setattr(module, "PATIENCE_SECONDS", 0)
-    compiled = list(answers())
-    monkeypatch.setattr(module, "PATIENCE_SECONDS", np.inf)
+    dq.solve(dq.maze("SG"))  # Imports them all.
     kernels = [each for each in gc.get_objects() if type(each) is lazy_kernel]
     for each in kernels:
+        monkeypatch.setattr(each, "allowance", 0)
+    compiled = list(answers())
+    for each in kernels:
+        monkeypatch.setattr(each, "allowance", np.inf)
         monkeypatch.setattr(each, "_bound", None)
     monkeypatch.setattr(lazy_kernel, "bind", lambda *_: pytest.fail("It was compiled."))
     assert list(answers()) == compiled

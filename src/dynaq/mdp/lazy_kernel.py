@@ -4,7 +4,6 @@ Compiling one takes half a second, and a textbook problem needs it for a few mil
 """
 
 from collections.abc import Callable
-from time import thread_time
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,6 @@ from numba import config
 
 from dynaq.core.kernels import Args, Result, kernel
 from dynaq.core.parts import walk
-
-#: A kernel is interpreted until it has taken this long in all, or gets an array with more items.
-PATIENCE_SECONDS = 0.04
-MOST_ITEMS = 3000
 
 
 class lazy_kernel(kernel[Args, Result]):
@@ -26,24 +21,22 @@ class lazy_kernel(kernel[Args, Result]):
     """
 
     _bound: Callable[..., Result] | None = None
-    _spent = 0.0
+    #: The work that is left to interpret. A call takes as much as its largest array has items.
+    allowance: float = 3000
 
     def __call__(self, *args: Args.args, **_: Args.kwargs) -> Result:
         if self._bound is None:
-            arrays = (value for _, value in walk(args) if isinstance(value, np.ndarray))
-            small = self._spent < PATIENCE_SECONDS and all(a.size <= MOST_ITEMS for a in arrays)
-            if small or config.DISABLE_JIT:
-                return self._interpreted(args)
+            self.allowance -= max(each.size for _, each in walk(args) if type(each) is np.ndarray)
+            if self.allowance >= 0 or config.DISABLE_JIT:
+                return _interpreted(self.python, args)
             self._bound = self.bind(*args)
         return self._bound(*args)
 
-    def _interpreted(self, args: Any) -> Result:
-        python: Callable[..., Result] = self.python
-        began = thread_time()
-        with np.errstate(all="ignore"):
-            result: Result = _plain(python(*args))
-        self._spent += thread_time() - began
-        return result
+
+def _interpreted(function: Callable[..., Result], args: Any) -> Result:
+    with np.errstate(all="ignore"):
+        result: Result = _plain(function(*args))
+    return result
 
 
 def _plain(value: Any) -> Any:

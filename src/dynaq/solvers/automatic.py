@@ -3,9 +3,9 @@
 1. Where states mix quickly, a few sweeps settle the differences between values, and the bounds
    supply the constant. This is modified policy iteration.
 2. Where a policy's equations are cheap to solve exactly, it is policy iteration.
-3. Where value flows a long way from a goal, sweeps in place follow it outwards. Where every state
-   is near one, they run in any order, and each round leaps to where they are heading.
-4. When those have cost as much as a general sparse solver would, that solver takes over.
+3. Where value flows a long way from a goal, sweeps in place follow it outwards.
+4. Where sweeps in place still make headway, each round leaps to where they are heading.
+5. When they make none, a general sparse solver takes over.
 """
 
 from collections.abc import Iterator
@@ -34,14 +34,13 @@ SLOW_ROUNDS = 4
 def automatic(bellman: Bellman) -> Iterator[None]:
     chain = Chain(bellman)
     outwards = _Outwards(bellman, chain)
-    if not bellman.equations.factors:  # Otherwise these moves have been found to need step 4.
+    if not bellman.equations.factors:  # Otherwise these moves have been found to need step 5.
         if bellman.gamma < 1 and bellman.n_outcomes >= FEW_OUTCOMES:
             yield from _while_mixing(bellman, chain, outwards)
         yield from _while_cheap(bellman, chain, outwards)
-        if outwards.shallow:
-            yield from _while_settling(bellman, chain)
-        else:
+        if not outwards.shallow:
             yield from _while_flowing(bellman, chain, outwards)
+        yield from _while_settling(bellman, chain)
     while True:
         chain.solve(accuracy=SHARE / 10)
         yield
@@ -110,19 +109,6 @@ def _while_cheap(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Itera
             )
 
 
-def _while_settling(bellman: Bellman, chain: Chain) -> Iterator[None]:
-    least, slow_rounds = np.inf, 0
-    while slow_rounds < SLOW_ROUNDS:
-        bellman.adopt_backup()
-        chain.pack(chain.natural)
-        for _ in range(SWEEPS_PER_ROUND):
-            chain.sweep_in_place()
-        chain.extrapolate()
-        yield
-        halved = bellman.residual < least / 2
-        least, slow_rounds = (bellman.residual, 0) if halved else (least, slow_rounds + 1)
-
-
 def _while_flowing(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Iterator[None]:
     if not bellman.warm:
         # From below, the best action is the one that leads to states already updated.
@@ -137,6 +123,19 @@ def _while_flowing(bellman: Bellman, chain: Chain, outwards: "_Outwards") -> Ite
             if bellman.one_policy:  # With a choice, a leap past the values would mislead it.
                 chain.extrapolate()
         yield
+
+
+def _while_settling(bellman: Bellman, chain: Chain) -> Iterator[None]:
+    least, slow_rounds = np.inf, 0
+    while slow_rounds < SLOW_ROUNDS:
+        bellman.adopt_backup()
+        chain.pack(chain.natural)
+        for _ in range(SWEEPS_PER_ROUND):
+            chain.sweep_in_place()
+        chain.extrapolate()
+        yield
+        halved = bellman.residual < least / 2
+        least, slow_rounds = (bellman.residual, 0) if halved else (least, slow_rounds + 1)
 
 
 class _Outwards:

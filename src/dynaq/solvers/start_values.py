@@ -95,6 +95,9 @@ def _start_value(
     return np.nan
 
 
+_start_value.allowance = 15_000  # It visits only a few of the states.
+
+
 @compilable
 def _backed_up(chain: Reached, row: int, values: Floats) -> float:
     value: float = chain.reward[row]
