@@ -8,7 +8,7 @@ from scipy import stats
 import dynaq as dq
 from benchmarks.features.feature import Feature, Size, Yardstick, given
 
-SAMPLES, CELLS = Size("runs", 10, 100_000), Size("cells", 80, 900)
+SAMPLES, CELLS = Size("runs", 10, 20_000), Size("cells", 80, 900)
 AGENTS = [dq.Sarsa(alpha=alpha) for alpha in (0.1, 0.2, 0.4, 0.8)]
 
 
@@ -43,7 +43,7 @@ def curves(windy, n):
 
 @given
 def maze_result(maze):
-    return dq.learn(maze, "q-learning", steps=20_000)
+    return dq.learn(maze, "q-learning", steps=2000)
 
 
 @given
@@ -103,7 +103,7 @@ FEATURES = [
         "learning_regret",
         CELLS._replace(usual=300),
         lambda maze_result: dq.learning_regret(maze_result),
-        Yardstick("solving for that horizon", lambda maze: dq.solve(maze, horizon=1000)),
+        Yardstick("solving for that horizon", lambda maze: dq.solve(maze, horizon=2000)),
     ),
     Feature(
         "plot_curves",

@@ -168,7 +168,7 @@ FEATURES = [
     Feature(
         "search a stepped env",
         PLAIN,
-        lambda corridor, n: dq.search(corridor, dq.MCTS(simulations=n, horizon=15), state=20),
+        lambda corridor, n: dq.search(corridor, dq.MCTS(simulations=n, horizon=15)),
         Yardstick("the env alone", lambda corridor, n: inputs.walk(corridor, 15 * n)),
     ),
     Feature("search a little at a time", COMPILED, search_live, PLAYOUTS),
