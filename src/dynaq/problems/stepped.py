@@ -36,7 +36,8 @@ def problem_from_env(source: Any, **options: Any) -> Problem:
     else:
         raise InputError(
             "A problem is an MDP, a built-in name, a file, a frame, or a Gymnasium id or env, "
-            f"not a {type(source).__name__}."
+            f"not a {type(source).__name__}. For a simulator of your own, pass "
+            "dq.SimulatorProblem(simulator)."
         )
     env = source if isinstance(source, gymnasium.Env) else make_env(new_env())
     try:
