@@ -59,6 +59,8 @@ def saved(tmp_path):
         CLEAN.replace("0.5", "1/2").replace("-1250.25", '"-1,250.25"'),
         CLEAN.replace("0.5", "50%").replace("-1", "\u22121 "),
         CLEAN.replace(",B,", ', "B",'),
+        CLEAN.replace("0.5", "$0.50").replace("-1250.25", '"($1,250.25)"'),
+        "s;a;sp;r\nA;go;B;0,50 €\nB;stay;B;1.250,25- €\n",
         "S;A;S';R\nA;go;B;,5\nB;stay;B;-1.250,25\n",
         ',Reward ($),"Next\nState",ACTION,State,note\n0,.5,B,go,A,"a,\nb"\n1,-1250.25,B,stay,B,\n',
     ],
@@ -84,6 +86,7 @@ def test_files_as_people_save_them(saved, text):
         (CLEAN + " \n\nB,x,B,\n", "line 6: the reward is missing"),
         (CLEAN + '"B\nC",x,B,1\nB, ,B,1\n', "line 6: the action is missing"),
         (CLEAN + "B,x,B,nan\n", "line 4: the reward 'nan'"),
+        (CLEAN + "B,x,B,$1\nB,x,B,£1\n", r"line 4: the reward '\$1'"),
         (CLEAN + "B,x,B,1/0\n", "line 4: the reward '1/0'"),
         (CLEAN + "B,x,B,1_0\n", "line 4: the reward '1_0'"),
         (CLEAN + "B,x,B,0,5\nB,y,B,0,5\n", "line 4 has 5 cells, not 4.*semicolons"),
@@ -182,9 +185,11 @@ def test_moments(saved):
     assert moments(pd.DataFrame({"t": [datetime(1970, 1, 2)]})) == [86_400]
     assert moments(saved("t\n13.01.1970\n2.1.70 0:01\n")) == [12 * 86_400, 86_460]
     assert moments(saved("t\n1/13/1970\n1/2/1970 1:00:05 PM\n")) == [12 * 86_400, 133_205]
+    assert moments(saved("t\n1970/01/02\n")) == moments(saved("t\n2-Jan-70\n")) == [86_400]
     assert np.argsort(moments(saved("t\n03/01/2024\n02/01/2024\n"))).tolist() == [1, 0]
     for cells, message in (
-        ("01/02/2024\n02/01/2024", "line 2: the t may have the day or the month first"),
+        ("01/02/2024\n02/01/2024", "line 2: the t may have the day, month or year first"),
+        ("24/01/13\n24/02/01", "line 2: the t may have the day, month or year first"),
         ("13/01/2024\n01/13/2024", "line 3: the t '01/13/2024' is not a number, or a time"),
     ):
         with pytest.raises(InputError, match=message):

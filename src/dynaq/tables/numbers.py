@@ -37,7 +37,9 @@ MISSING = "is missing"
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # A thousand times apart, by who typed it.
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'\s])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?")
-_LOCAL_TIME = re.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?:,? +(.+))?")
+_LOCAL_TIME = re.compile(r"(\w{1,4})[./ -](\w{1,3})[./ -](\d{1,4})(?:,? +(.+))?")
+_IN_ACCOUNTS = re.compile(r"\((.*)\)|(.*)-")  # Two ways to write a negative sum.
+CURRENCIES = "$€£¥₹"
 #: Where a mark, written here as M, cannot be separating thousands.
 _SURELY_DECIMAL = r"^\D*0?M\d|M(\d{1,2}|\d{4,})([^\d,.]|$)|\d{4}M|\d[^M\d]\d{3}M"
 
@@ -69,7 +71,10 @@ def read_numbers(column: Column, mark: str | None, blank: float | None) -> Float
     numbers = _cast(column, mark)
     if numbers is not None and np.isfinite(numbers).all():
         return numbers
-    return _each(coded(column), lambda value: _number(value, mark), blank, float)
+    cells = coded(column)
+    signs = set(CURRENCIES).intersection("".join(v for v in cells.values if isinstance(v, str)))
+    currency = signs.pop() if len(signs) == 1 else ""  # Sums in several cannot be compared.
+    return _each(cells, partial(_number, mark, currency), blank, float)
 
 
 def _cast(column: Column, mark: str | None) -> Floats | None:
@@ -91,10 +96,12 @@ def _cast(column: Column, mark: str | None) -> Floats | None:
     return None
 
 
-def _number(value: Any, mark: str | None) -> float:
+def _number(mark: str | None, currency: str, value: Any) -> float:
     number = math.nan
     if isinstance(value, str):
-        text = value.strip().strip('"').replace("\u2212", "-")
+        text = value.strip().strip('"').replace("\u2212", "-").replace(currency, "")
+        if negative := _IN_ACCOUNTS.fullmatch(text.strip()):
+            text = f"-{negative[1] or negative[2]}"
         top, slash, bottom = text.removesuffix("%").partition("/")
         divisor = (_decimal(bottom, mark) if slash else 1) * (100 if text.endswith("%") else 1)
         number = _decimal(top, mark) / divisor if divisor else math.nan
@@ -140,7 +147,7 @@ def _flag(value: Any) -> bool:
 def read_moments(column: Column, mark: str | None) -> Floats:
     """Numbers as they are, and times as seconds since 1970. One with no zone counts as UTC.
 
-    Dates such as 01/02/2024 are read if only one way fits them all, or both give the same order.
+    Dates such as 01/02/2024 are read if all the ways that fit every cell give the same order.
     """
     if (numbers := _cast(column, mark)) is not None and np.isfinite(numbers).all():
         return numbers
@@ -149,41 +156,47 @@ def read_moments(column: Column, mark: str | None) -> Floats:
             with suppress(pa.ArrowException):
                 return as_numpy(column.cast(pa.timestamp("us", zone)).cast(pa.int64())) / 1e6
 
-    cells = coded(column)
-    if not any(_LOCAL_TIME.fullmatch(str(value).strip()) for value in cells.values):
-        return _each(cells, partial(_moment, mark, True), None, float)
-    readings, faults = [], []
-    for day_first in (True, False):
+    cells, readings, faults = coded(column), [], []
+    local = any(_LOCAL_TIME.fullmatch(str(value).strip()) for value in cells.values)
+    for order in ("dmy", "mdy", "ymd") if local else ("ymd",):
         try:
-            readings.append(_each(cells, partial(_moment, mark, day_first), None, float))
+            readings.append(_each(cells, partial(_moment, mark, order), None, float))
         except BadCell as fault:
             faults.append(fault)
     if not readings:
         raise max(faults, key=lambda fault: fault.row)
-    if (ranked(readings[0])[1][0] != ranked(readings[-1])[1][0]).any():
-        complaint = "may have the day or the month first. Write dates as 2024-01-31"
-        raise BadCell(readings[0] != readings[-1], complaint)
     moments: Floats = readings[0]
+    for other in readings[1:]:
+        if (ranked(moments)[1][0] != ranked(other)[1][0]).any():
+            complaint = "may have the day, month or year first. Write dates as 2024-01-31"
+            raise BadCell(moments != other, complaint)
     return moments
 
 
-def _moment(mark: str | None, day_first: bool, value: Any) -> float:
+def _moment(mark: str | None, order: str, value: Any) -> float:
+    with suppress(ValueError):
+        return _number(mark, "", value)
     text = str(value).strip()
-    try:
-        if local := _LOCAL_TIME.fullmatch(text):
-            day, month = local.group(1, 2) if day_first else local.group(2, 1)
-            clock = local[4] or "0:00"
-            year = "%Y" if len(local[3]) == 4 else "%y"
-            hours = "%I:%M{} %p" if clock[-1].isalpha() else "%H:%M{}"
-            form = f"%d %m {year} {hours.format(':%S' * (clock.count(':') - 1))}"
-            time = datetime.strptime(f"{day} {month} {local[3]} {clock}", form)
-        else:
-            with suppress(ValueError):
-                return _number(value, mark)
-            time = datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError("is not a number, or a time such as 2024-01-31 09:30") from None
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    for read in (datetime.fromisoformat, partial(_local_time, order)):
+        with suppress(ValueError):
+            time = read(text)
+            return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    raise ValueError("is not a number, or a time such as 2024-01-31 09:30")
+
+
+def _local_time(order: str, text: str) -> datetime:
+    """A date as a spreadsheet shows it, with its day, month and year in `order`."""
+    if not (found := _LOCAL_TIME.fullmatch(text)):
+        raise ValueError(text)
+    day, month, year = (found[order.index(part) + 1] for part in "dmy")
+    clock = found[4] or "0:00"
+    seconds = ":%S" * (clock.count(":") - 1)
+    forms = (
+        "%b" if month.isalpha() else "%m",
+        "%Y" if len(year) == 4 else "%y",
+        f"%I:%M{seconds} %p" if clock[-1].isalpha() else f"%H:%M{seconds}",
+    )
+    return datetime.strptime(f"{day} {month} {year} {clock}", f"%d {' '.join(forms)}")
 
 
 def _each(cells: Coded, read: Callable[[Any], Any], blank: Any, dtype: type) -> Any:
