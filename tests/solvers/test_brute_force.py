@@ -1,5 +1,6 @@
 """Every method and criterion against all the policies of small, awkward MDPs."""
 
+import gc
 from fractions import Fraction
 from itertools import product
 
@@ -10,7 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dynaq as dq
+from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.solvers import CRITERIA, METHODS
+from dynaq.solvers.start_values import start_values
 
 seeds = st.integers(0, 10**6)
 
@@ -188,3 +191,29 @@ def test_bounds_hold_in_exact_arithmetic_when_rounding_dominates(seed, gamma, sc
         assert abs(Fraction(solution.values[state]) - best) <= solution.error_bound
     assert solution.converged
     assert solution.error_bound <= 1e-13 * abs(R).max() / (1 - gamma)
+
+
+def every_answer():
+    mdps = [awkward_mdp(seed, gamma) for seed in range(40) for gamma in (0.9, 1)]
+    mdps += [dq.load("FrozenLake-v1", gamma=1), dq.load("cliff", columns=4), dq.maze("S#G\n...")]
+    mdps.append(dq.MDP.from_arrays(np.full((2, 2, 2), 0.4999999), [[1, 2], [3, 0]], 0.9))
+    ways = {}, {"method": "modified-policy-iteration"}, {"criterion": "average"}, {"horizon": 2}
+    for mdp, options in product(mdps, ways):
+        try:
+            solution = dq.solve(mdp, **options)
+            yield solution.to_dict(), dq.evaluate(mdp, "random", **options).to_dict()
+            yield start_values(mdp, solution.policy.choices[None]).tolist()
+        except dq.InputError as refusal:
+            yield str(refusal)
+
+
+def test_interpreted_and_compiled_kernels_agree_to_the_bit(monkeypatch):
+    kernels = [each for each in gc.get_objects() if type(each) is lazy_kernel]
+    for each in kernels:
+        monkeypatch.setattr(each, "allowance", 0)
+    compiled = list(every_answer())
+    for each in kernels:
+        monkeypatch.setattr(each, "allowance", np.inf)
+        monkeypatch.setattr(each, "_bound", None)
+    monkeypatch.setattr(lazy_kernel, "bind", lambda *_: pytest.fail("It was compiled."))
+    assert list(every_answer()) == compiled
