@@ -127,7 +127,7 @@ class Charts {
       return canvas;
     };
     this.reward = chart("Total reward", "by real step");
-    this.episodes = chart("Steps per episode", "by episode");
+    this.episodes = chart("Steps taken", "by episode");
     this.ticks = make("div");
     const ramp = make("div");
     ramp.style.background = `linear-gradient(to right, ${RAMP})`;
