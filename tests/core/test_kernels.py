@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from dynaq.core.callbacks import Callback, call_back
-from dynaq.core.fingerprint import Fingerprint
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import part
 
@@ -37,7 +36,6 @@ class Rule(NamedTuple):
         return twice(self.base) + constants.OFFSET + 100
 """,
     "loop.py": """
-from dynaq.core.fingerprint import Fingerprint
 from dynaq.core.kernels import kernel
 
 @kernel
@@ -95,11 +93,6 @@ def test_a_part_redefined_as_in_a_notebook_runs_its_new_code():
         scope = {"NamedTuple": NamedTuple, "__name__": "__main__"}
         exec(f"class Rule(NamedTuple):\n x: int\n def result(self, i): return {constant}", scope)
         assert result_of(part(scope["Rule"])(0), 0) == constant
-
-
-def test_only_globals_that_are_read_count_toward_the_digest():
-    assert Fingerprint([lambda rule: rule.FILES]).complete
-    assert not Fingerprint([lambda rule: FILES]).complete
 
 
 def test_a_users_part_is_bounds_checked():

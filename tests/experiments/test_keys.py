@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 import sys
@@ -8,10 +9,10 @@ import pytest
 
 import dynaq as dq
 from dynaq.agents.settings import settled
-from dynaq.experiments import content
+from dynaq.experiments import versions
 from dynaq.experiments.budget import Budget
 from dynaq.experiments.cell import Cell
-from dynaq.experiments.keys import Keys
+from dynaq.experiments.keys import Content, Keys
 from dynaq.experiments.scoring import Scorer
 
 
@@ -101,13 +102,35 @@ def test_what_cannot_be_read_is_never_reused(users_module):
 
 
 def test_an_agent_s_version_is_the_source_that_it_imports(monkeypatch):
-    def versions(edited):
-        monkeypatch.setattr(content, "_source", lambda name: source(name) + "#" * (name == edited))
-        digest = content.source_digest.__wrapped__
+    def digests(edited):
+        monkeypatch.setattr(versions, "_source", lambda name: source(name) + "#" * (name == edited))
+        digest = versions.source_digest.__wrapped__
         return np.array([digest(each.__module__) for each in (dq.QLearning, dq.DynaQPlus)])
 
-    source = content._source
-    before = versions(None)
-    assert (versions("dynaq.agents.dyna_plus") != before).tolist() == [False, True]
-    assert (versions("dynaq.core.random") != before).all()
-    assert (versions("dynaq.plots.curves") == before).all()
+    source = versions._source
+    before = digests(None)
+    assert (digests("dynaq.agents.dyna_plus") != before).tolist() == [False, True]
+    assert (digests("dynaq.core.random") != before).all()
+    assert (digests("dynaq.plots.curves") == before).all()
+
+
+def test_a_module_that_a_function_imports_as_it_runs_counts(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (package := tmp_path / "late_lab").mkdir()
+    (package / "__init__.py").write_text("def pay():\n from . import prices\n return prices.PAY")
+    digests = []
+    for pay in (1, 1, 2):
+        (package / "prices.py").write_text(f"PAY = {pay}")
+        digests.append(Content(importlib.import_module("late_lab").pay).digest)
+        for name in ("late_lab", "late_lab.prices"):
+            sys.modules.pop(name, None)
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_global_of_an_installed_rule_counts(users_module, monkeypatch):
+    module = users_module()
+    monkeypatch.setattr("dynaq.experiments.keys.version_of", lambda _: "installed")
+    before = key(agent=dq.OneStep(update=module.Cautious))
+    module.SHRINK = 0.5
+    assert key(agent=dq.OneStep(update=module.Cautious)) != before

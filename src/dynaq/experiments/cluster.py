@@ -12,10 +12,10 @@ from dynaq.core.arrays import counters
 from dynaq.core.errors import InputError
 from dynaq.core.pool import USED
 from dynaq.experiments.batches import Batch, Job, Recipe
-from dynaq.experiments.content import dynaq_digest
 from dynaq.experiments.parcels import Order, Packer, failed, fulfil, require_same_dynaq
 from dynaq.experiments.runner import Headway, Runner
 from dynaq.experiments.scheduling import ticking
+from dynaq.experiments.versions import dynaq_digest
 
 try:
     import distributed

@@ -18,9 +18,10 @@ from dynaq.core.errors import InputError
 from dynaq.core.parts import compilable
 from dynaq.experiments.batches import Batch, Job, Recipe, make_batch
 from dynaq.experiments.cell import Cell
-from dynaq.experiments.content import Content, dynaq_digest
+from dynaq.experiments.keys import Content
 from dynaq.experiments.runner import Runner
 from dynaq.experiments.scoring import Scorer
+from dynaq.experiments.versions import dynaq_digest
 
 #: Longer than in a thread, since each batch pays for a journey.
 BATCH_SECONDS = 1.0
@@ -67,7 +68,7 @@ def _packed(value: object) -> bytes:
     """The user's code goes along as it is loaded here: a worker's copy could be another version."""
     content = Content(value)
     already = cloudpickle.list_registry_pickle_by_value()
-    modules = [module for name, module in content.modules.items() if name not in already]
+    modules = [sys.modules[name] for name in content.modules - already if name in sys.modules]
     try:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
