@@ -60,8 +60,9 @@ def typical(folder):
 def million(folder, side, workers):
     runs, out = 10**6 // side**2, folder / f"million-{side}-{workers}"
     (path := folder / "million.toml").write_text(short_runs(side, runs))
-    bare = 10**6 * bare_seconds_per_run()
+    before = bare_seconds_per_run()
     seconds, peak = command("sweep", path, "--out", out, "--workers", workers)
+    bare = 10**6 * (before + bare_seconds_per_run()) / 2  # A host's speed drifts.
     files = list(out.glob("runs/*.parquet"))
     size = sum(file.stat().st_size for file in files) / 1e6
     job = f"{side**2:,} cells x {runs:,} runs of {SHORT_STEPS} steps, workers={workers}"

@@ -29,6 +29,10 @@ class Batch(NamedTuple):
     seconds: float
     error: BaseException | None = None
 
+    @property
+    def size(self) -> int:
+        return sum(column.nbytes for column in self.rows.values())
+
 
 def make_batch(
     job: Job,
@@ -67,6 +71,7 @@ class Backlog:
         self._under_way = 0
         self._failed: set[Cell] = set()
         self._made: list[tuple[Cell, Batch]] = []
+        self._bytes = 0  # Of `_made`.
         self._closed = False
         self._change = threading.Condition()
 
@@ -99,13 +104,15 @@ class Backlog:
             self._put(cell, runs[len(batch.runs) :])
             self._under_way -= 1
             self._made.append((cell, batch))
-            self._change.notify_all()
+            self._bytes += batch.size
+            if len(self._jobs) <= self.workers or self._must_collect():  # Or nobody is waiting.
+                self._change.notify_all()
 
     def collect(self, seconds: float) -> list[tuple[Cell, Batch]]:
-        """The batches handed in, after waiting up to `seconds` for one."""
+        """The batches handed in, after `seconds` or once nothing more can be done without that."""
         with self._change:
-            self._change.wait_for(lambda: self._made, seconds)
-            made, self._made = self._made, []
+            self._change.wait_for(self._must_collect, seconds)
+            made, self._made, self._bytes = self._made, [], 0
             self._change.notify_all()
             return made
 
@@ -115,8 +122,14 @@ class Backlog:
             self._change.notify_all()
 
     def _may_take(self) -> bool:
-        collected = len(self._made) < 16 * self.workers + 16  # Or a slow disk would fill memory.
-        return self._closed or (collected if self._jobs else not self._under_way)
+        return self._closed or (not self._is_full() if self._jobs else not self._under_way)
+
+    def _must_collect(self) -> bool:
+        return self._is_full() or not (self._jobs or self._under_way)
+
+    def _is_full(self) -> bool:
+        """With no limit, a slow disk would fill memory."""
+        return self._bytes >= 4 * MOST_BYTES
 
     def _put(self, cell: Cell, runs: range) -> None:
         if runs and cell not in self._failed:

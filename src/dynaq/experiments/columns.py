@@ -82,7 +82,9 @@ def columns(records: Records, count: int) -> Rows:
             steps = records.checkpoint_clocks[:count, :, STEPS]
             values = cell.scorer.policy_values(records.checkpoint_choices[:count], steps)
             rows |= {"greedy_value_curve": values, "greedy_value": values[:, -1]}
-    return {name: column.copy() for name, column in rows.items()}  # Frees the unused rows.
+    if count < len(records.numbers) / 2:  # Frees the unused rows.
+        return {name: column.copy() for name, column in rows.items()}
+    return rows
 
 
 RECIPE = Recipe("scores", columns)

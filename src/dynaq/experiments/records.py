@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from dynaq.agents.settings import Learner
@@ -50,6 +51,8 @@ class Records:
         self.episode_returns = np.zeros(self.episode_steps.shape)
         self.cumulative_reward = np.zeros((runs, len(budget.curve_steps)))
         self.cumulative_episodes = np.zeros(self.cumulative_reward.shape, np.int64)
+        if keep == "scores":  # It is not read, so all runs can write over one row.
+            self.cumulative_episodes = as_strided(self.cumulative_episodes, strides=(0, 8))
 
         states, actions = cell.problem.shape if settings.has_q else (0, 1)
         choice_type, kept = np.min_scalar_type(-actions), 0 if keep == "scores" else states

@@ -17,8 +17,9 @@ from dynaq.experiments.records import Recorder, Records
 from dynaq.problems.sampled import MetStates
 from dynaq.values import EPISODES, STEPS, Context
 
-#: Runs are brief if, in the first few, a call of the compiled loop takes less than this.
-PROBED_RUNS, BRIEF_SECONDS = 3, 30e-6
+#: Runs are brief if, in the first few, a call of the compiled loop takes less than this. About
+#: half of it can be the cost of getting the GIL back from another thread.
+PROBED_RUNS, BRIEF_SECONDS = 3, 70e-6
 
 
 class Headway(NamedTuple):

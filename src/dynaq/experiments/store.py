@@ -93,7 +93,7 @@ class Store:
 
     def add(self, key: str, problem: str, cell: Cell, batch: Batch) -> None:
         self._unsaved.append((_description(key, problem, cell), batch))
-        self._bytes += sum(column.nbytes for column in batch.rows.values())
+        self._bytes += batch.size
 
     def save_if_due(self) -> None:
         if time.monotonic() >= self._due or self._bytes >= FILE_BYTES:
@@ -177,6 +177,7 @@ def _write(table: Any, path: Path) -> None:
             GROUP_ROWS,
             compression="zstd",
             store_schema=False,
+            write_batch_size=2**16,
             write_statistics=["cell", "run"],
         )
         file.flush()
