@@ -201,3 +201,9 @@ def test_overrides_reach_each_problem_s_own_table():
     experiment = {"problem": {"name": "cliff", "episodes": 5, "gamma": 0.5}, "agents": "sarsa"}
     [setup] = read_grid(experiment, None, {"steps": 7, "gamma": 0.9}).setups
     assert (setup.budget[:2], setup.scorer.problem.gamma) == ((7, None), 0.9)
+
+
+def test_settings_as_the_store_holds_them_are_an_agent_s_table():
+    settings = dq.Dyna(update="expected-sarsa", alpha=dq.PerVisit(0.7))
+    experiment = {"problem": "cliff", "agents": settings.to_dict()}
+    assert read_grid(experiment, None).candidates[0].settings == settings

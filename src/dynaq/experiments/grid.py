@@ -202,7 +202,7 @@ def _settings(table: Table, kind: type[Settings], files: RuleFiles) -> Any:
 
 
 def _setting(key: str, value: Any, files: RuleFiles) -> Any:
-    if key == "update" and is_nested(value):
+    if key == "update" and is_nested(value) and value["name"] != Rule.name:
         constants = dict(value)
         return Rule(files.rule(constants.pop("name")), constants)
     if is_nested(value):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -141,7 +142,8 @@ class Sweep:
         """Write all that `out=` does: the runs, summary.csv and report.html."""
         folder = made_folder(folder)
         self._store.copy_to(Store(folder), self._ledger.rows, self.runs)
-        (folder / "report.html").unlink(missing_ok=True)  # It would tell of another sweep.
+        with suppress(OSError):
+            (folder / "report.html").unlink()  # It would tell of another sweep.
         write_csv(folder / "summary.csv", self._summary_header(), self._summary_rows())
         if report:
             self.to_html(folder / "report.html")
