@@ -135,3 +135,9 @@ def test_every_agent_runs_compiled_from_the_command_line(cli, agent):
     problem = "access-control" if agent == "differential-sarsa" else "dyna-maze"
     code, printed, _ = cli("learn", problem, "--agent", agent, "--steps", 20, "--runs", 2, "--json")
     assert (code, json.loads(printed)["agents"][0]["steps"]) == (0, 20)
+
+
+def test_a_rule_comes_from_the_user_s_file(cli, tmp_path):
+    (path := tmp_path / "my rule.py").write_text("import dynaq\n1 / 0")
+    code, _, error = cli("learn", "dyna-maze", "--agent", f"dyna:update={path}:Mine,alpha=1")
+    assert (code, f"{path}, line 2: ZeroDivisionError" in error) == (2, True)

@@ -165,6 +165,7 @@ def test_a_failing_cell_is_reported_and_the_rest_finish(users_module, tmp_path):
         "The optimal policy ca",
     ]
     assert len(found.to_frame()) == 3
+    assert repr(found).count("The optimal policy") == 1
     found.to_html(tmp_path / "page.html")
     assert "lost coin" in (tmp_path / "page.html").read_text()
 

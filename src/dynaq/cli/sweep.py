@@ -53,7 +53,12 @@ def command(
 
 
 def _print_findings(found: "Sweep") -> None:
-    from dynaq.experiments.sweep_tables import differences_table, heading, standings_table
+    from dynaq.experiments.sweep_tables import (
+        differences_table,
+        failure_groups,
+        heading,
+        standings_table,
+    )
 
     for position, comparison in enumerate(found.comparisons):
         print("\n" * bool(position) + f"{comparison.label}: {heading(comparison, found.seed)}.\n")
@@ -67,5 +72,5 @@ def _print_findings(found: "Sweep") -> None:
             print(f"\n{comparison.method}")
     if failures := found.failures:
         print(f"\n{len(failures):,} of {len(found.entries):,} cells failed:")
-        for entry in failures[:MOST_FAILURES]:
-            print(f"  {entry.label} on {entry.problem}: {entry.error}")
+        for error, cells in list(failure_groups(failures).items())[:MOST_FAILURES]:
+            print(f"  {cells}: {error}")

@@ -165,7 +165,7 @@ class Comparison:
             return [f"No setting can be ranked by {words}."]
         unscored = map(np.any, np.isnan(self.scores))
         labels = [e.label for e in itertools.compress(self.entries, unscored) if e.error is None]
-        left_out = [f"Left out, with no number for {words}: {_listed(labels)}."] if labels else []
+        left_out = [f"Left out, with no number for {words}: {listed(labels)}."] if labels else []
         return self._findings(words) + left_out
 
     def _findings(self, words: str) -> list[str]:
@@ -180,7 +180,7 @@ class Comparison:
         if close:
             sentences = [
                 f"No clear winner. {leader.label} leads with {score}, but these runs cannot tell "
-                f"it from {_listed(close)}."
+                f"it from {listed(close)}."
             ]
         else:
             sentences = [f"{leader.label} is best, with {score}."]
@@ -214,7 +214,7 @@ class Comparison:
             if ahead and behind:
                 yield (
                     f"The order depends on {setting}: {leader} is ahead of {rival} at "
-                    f"{_listed(ahead)}, and behind it at {_listed(behind)}."
+                    f"{listed(ahead)}, and behind it at {listed(behind)}."
                 )
 
     @property
@@ -274,7 +274,7 @@ def _bounds(estimate: Estimate) -> str:
     return "" if math.isnan(estimate.low) else f" (95% interval {interval(estimate)})"
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     if len(names) > 5:
         names = [*names[:4], f"{len(names) - 4:,} others"]
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

@@ -18,7 +18,7 @@ from dynaq.values import STEPS, Context
 Keep = Literal["q", "policy", "scores"]
 Rows = dict[str, NDArray[Any]]
 
-#: Copies of small tables are scored together, since NumPy's cost there is per call.
+#: Small tables are worked on in stacks of this size, since NumPy's cost there is per call.
 BATCH_CELLS = 2**17
 
 _ESTIMATE = "estimate of "
@@ -66,24 +66,6 @@ class Records:
         self.checkpoint_errors = np.zeros((runs, points))
         self.checkpoint_choices = np.zeros((runs, points, states), choice_type)
 
-    def finish(self, row: int, learner: Learner, context: Context) -> None:
-        """Keep what a finished run learned."""
-        self.clocks[row] = context.clock
-        if self.keep == "scores":
-            return
-        problem, settings = self.cell.problem, self.cell.settings
-        for name, estimate in settings.estimates(learner).items():
-            self._estimate(name, np.shape(estimate))[row] = estimate
-        if not settings.has_q:
-            return
-        legal = problem.known_legal(context.legal)
-        bonus_free = reported_values(settings.bonus_free_q(learner), legal, problem.terminal)
-        self.choices[row] = greedy_choices(problem, bonus_free, context.clock[STEPS])
-        if row < len(self.q):
-            self.bonus_free_q[row] = bonus_free
-            if settings.has_bonus:
-                self.q[row] = reported_values(settings.q(learner), legal, problem.terminal)
-
     def rows(self, count: int) -> Rows:
         """All that the first `count` runs wrote, for other records to `absorb`."""
         arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
@@ -93,16 +75,55 @@ class Records:
     def absorb(self, first_row: int, rows: Rows) -> None:
         for name, given in rows.items():
             if name.startswith(_ESTIMATE):
-                array = self._estimate(name.removeprefix(_ESTIMATE), given.shape[1:])
+                array = self.estimate(name.removeprefix(_ESTIMATE), given.shape[1:])
             else:
                 array = getattr(self, name)
             room = array[first_row : first_row + len(given)]  # `q` may have only one row.
             room[:] = given[: len(room)]
 
-    def _estimate(self, name: str, shape: tuple[int, ...]) -> Floats:
+    def estimate(self, name: str, shape: tuple[int, ...]) -> Floats:
         if name not in self.estimates:  # Another thread may get there first.
             self.estimates.setdefault(name, np.zeros((len(self.numbers), *shape)))
         return self.estimates[name]
+
+
+class Finisher:
+    """Keeps what one worker's consecutive runs learned. The rows are whole after `flush`."""
+
+    def __init__(self, records: Records) -> None:
+        self._records, self._cell = records, records.cell
+        states, actions = self._cell.problem.shape
+        # Where runs learn which actions are legal, each may know other ones.
+        self._most = 1 if self._cell.problem.reveals_actions else BATCH_CELLS // (states * actions)
+        self._tables: list[Floats] = []
+        self._end, self._legal = 0, np.zeros(0, bool)
+
+    def finish(self, row: int, learner: Learner, context: Context) -> None:
+        records, problem, settings = self._records, self._cell.problem, self._cell.settings
+        records.clocks[row] = context.clock
+        if records.keep == "scores":
+            return
+        for name, estimate in settings.estimates(learner).items():
+            records.estimate(name, np.shape(estimate))[row] = estimate
+        if not settings.has_q:
+            return
+        self._end, self._legal = row + 1, problem.known_legal(context.legal)
+        if settings.has_bonus and row < len(records.q):
+            records.q[row] = reported_values(settings.q(learner), self._legal, problem.terminal)
+        self._tables.append(settings.bonus_free_q(learner))
+        if len(self._tables) >= self._most:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._tables:
+            return
+        records, problem = self._records, self._cell.problem
+        rows, tables = slice(self._end - len(self._tables), self._end), self._tables
+        stack = np.array(tables) if len(tables) > 1 else tables[0][None]  # One may be huge.
+        q, self._tables = reported_values(stack, self._legal, problem.terminal), []
+        records.choices[rows] = greedy_choices(problem, q, records.clocks[rows, STEPS])
+        room = records.bonus_free_q[rows]
+        room[:] = q[: len(room)]
 
 
 class Recorder:

@@ -13,7 +13,7 @@ from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError
 from dynaq.core.pool import USED, pools_in, with_room
 from dynaq.experiments.budget import WAYS_OUT, longest_episode
-from dynaq.experiments.records import Recorder, Records
+from dynaq.experiments.records import Finisher, Recorder, Records
 from dynaq.problems.sampled import MetStates
 from dynaq.values import EPISODES, STEPS, Context
 
@@ -39,6 +39,7 @@ class Runner:
             overlong=longest_episode(problem, budget),
             truncate_at=problem.max_episode_steps or NEVER,
         )
+        self._finisher = Finisher(records)
         self._recorder = None if checkpoints is None else Recorder(records)
         times = [] if checkpoints is None else checkpoints.tolist()
         #: The limits to run to in turn, each with the number of the checkpoint there.
@@ -74,6 +75,7 @@ class Runner:
             with turn if turn and self._busy < BRIEF_SECONDS * self._calls else nullcontext():
                 seconds += time.monotonic() - asked
                 made = self._make(runs, made, seconds, self.cell.interact)
+        self._finisher.flush()
         return runs[:made]
 
     def _make(self, runs: range, first: int, seconds: float, loop: Any) -> int:
@@ -90,7 +92,7 @@ class Runner:
                     self._forget()
             if self.stop[USED]:
                 return finished
-            records.finish(row, learner, context)
+            self._finisher.finish(row, learner, context)
             del learner  # Or two runs' tables would be in memory at once.
         return len(runs)
 

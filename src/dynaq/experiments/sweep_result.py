@@ -17,6 +17,7 @@ from dynaq.experiments.comparison import Comparison
 from dynaq.experiments.ledger import Entry, Ledger
 from dynaq.experiments.origin import Origin
 from dynaq.experiments.store import Store
+from dynaq.experiments.sweep_tables import failure_groups
 from dynaq.tables import write_csv
 
 if TYPE_CHECKING:
@@ -179,5 +180,5 @@ class Sweep:
             f"{each.label}, gamma {each.problem.gamma:g}: {' '.join(each.verdict)}"
             for each in self.comparisons
         ]
-        lines += [f"Failed: {e.label} on {e.problem}: {e.error}" for e in self.failures]
+        lines += [f"Failed: {cells}: {why}" for why, cells in failure_groups(self.failures).items()]
         return "\n".join(lines)

@@ -1,9 +1,11 @@
 """A comparison as tables of text, for the terminal and the report."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dynaq.experiments.comparison import Comparison, Standing, brief, interval
+from dynaq.experiments.comparison import Comparison, Standing, brief, interval, listed
+from dynaq.experiments.ledger import Entry
 from dynaq.experiments.naming import described
 
 
@@ -17,6 +19,14 @@ class TextTable(NamedTuple):
 def heading(comparison: Comparison, seed: int) -> str:
     runs = comparison.budget.in_words(comparison.runs)
     return f"gamma {comparison.problem.gamma:g}, {runs}, seed {seed}"
+
+
+def failure_groups(failures: Sequence[Entry]) -> dict[str, str]:
+    """{error: the cells that it stopped}. One slip in a rule fails many cells alike."""
+    groups = defaultdict(list)
+    for entry in failures:
+        groups[str(entry.error)].append(f"{entry.label} on {entry.problem}")
+    return {error: listed(cells) for error, cells in groups.items()}
 
 
 def standings_table(standings: Sequence[Standing], metric: str) -> TextTable:

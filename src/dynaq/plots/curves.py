@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from dynaq.core.errors import InputError
 from dynaq.experiments.budget import Budget
@@ -55,8 +56,9 @@ def draw_curves(
                 lines[label] = _draw_band(axes, *curves[measure], style, smooth=noisy)
         tidy(axes, "real steps" if budget.steps else "episode", measure)
         axes.locator_params(axis="x", nbins=5)  # Six-digit steps would run together.
-        if measure == CURVES["episode_steps"]:
+        if measure == CURVES["episode_steps"] and axes.dataLim.y1 > 30 * axes.dataLim.minposy:
             axes.set_yscale("log")
+            axes.yaxis.set(major_formatter="{x:,.0f}", minor_formatter=NullFormatter())
         if budget.steps and isinstance(problem, ChangingMDP):
             for step in (step for step in problem.phases if 0 < step < budget.steps):
                 axes.axvline(step, color="grey", linestyle="--", linewidth=1)

@@ -12,7 +12,12 @@ from dynaq.experiments.comparison import Comparison, brief
 from dynaq.experiments.origin import Origin
 from dynaq.experiments.statistics import Estimate
 from dynaq.experiments.sweep_result import Sweep
-from dynaq.experiments.sweep_tables import differences_table, heading, standings_table
+from dynaq.experiments.sweep_tables import (
+    differences_table,
+    failure_groups,
+    heading,
+    standings_table,
+)
 from dynaq.plots.curves import add_legend, draw_curves, new_panels
 from dynaq.plots.page import render, write_page
 from dynaq.plots.style import line_style, plain, tidy
@@ -44,7 +49,7 @@ def write_report(sweep: Sweep, origin: Origin, path: PathLike) -> None:
         origin=origin,
         sections=sections,
         overview=list(map(_overview, comparisons)),
-        failures=[[e.problem, e.label, e.error] for e in sweep.failures[:MOST_ROWS]],
+        failures=list(failure_groups(sweep.failures).items())[:MOST_ROWS],
         most_pictured=MOST_PICTURED,
     )
     write_page(page, path)
