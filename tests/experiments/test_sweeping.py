@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dynaq as dq
-from dynaq.experiments import scheduling, store, sweeping
+from dynaq.experiments import batches, store, sweeping
 
 STORED = Path(__file__).parents[1] / "stored" / "runs-1.parquet"
 
@@ -24,7 +24,7 @@ def sweep(alphas=(0.5, 1), problem="dyna-maze", **options):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(scheduling, "BATCH_SECONDS", 0)
+    monkeypatch.setattr(batches, "MOST_BYTES", 1)
     monkeypatch.setattr(store, "SAVE_SECONDS", 0)
     monkeypatch.setattr(store, "SAVE_SHARE", np.inf)
 

@@ -87,8 +87,10 @@ def probability_of_improvement(
 
 
 def _share_below(values: Floats, others: Floats) -> Floats:
-    ordered = np.sort(others)
-    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2 / len(others)
+    order, others = np.argsort(values), np.sort(others)  # Searching in order is far faster.
+    ranks = np.empty(len(values))
+    ranks[order] = others.searchsorted(values[order]) + others.searchsorted(values[order], "right")
+    return ranks / 2 / len(others)
 
 
 def _samples(samples: ArrayLike) -> Floats:
