@@ -86,6 +86,7 @@ def test_a_prize_that_the_log_may_have_missed_leaves_the_interval_open():
     assert advice.log.reward.max() == 5  # The far bank's 10,000 was never paid.
     assert advice.changes[0] == "left"
     assert (advice.gain_interval[0], advice.verdict) == (-np.inf, "cannot tell")
+    assert np.isfinite(advice.gain_interval[1])  # The advice never leaves the near bank.
     assert "Action left in state 0 has paid 5" in str(advice)
     assert advice.plot().axes[0].get_xlim()[0] < 0
 

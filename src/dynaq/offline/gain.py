@@ -164,7 +164,7 @@ def estimate_gain(futures: Futures, evidence: Evidence, chosen: Bools) -> Gain:
     value = evidence.start @ Chain(futures, weights).values(paid)
     blind = None
     if evidence.held_out is not whole:  # In a deterministic world, one try shows all.
-        blind = _blind_spots(whole, changed, cautious, logged)
+        blind = _blind_spots(whole, changed, hopeful, logged)
     return Gain(float(estimate), float(low), float(high), float(value), blind)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Any
 
@@ -174,29 +174,35 @@ def read_moments(column: Column, mark: str | None) -> Floats:
 
 
 def _moment(mark: str | None, order: str, value: Any) -> float:
+    text = str(value).strip()
+    with suppress(ValueError):
+        if found := _LOCAL_TIME.fullmatch(text):
+            return _day(order, found.group(1, 2, 3)) + _time_of_day(found[4] or "0:00")
     with suppress(ValueError):
         return _number(mark, "", value)
-    text = str(value).strip()
-    for read in (datetime.fromisoformat, partial(_local_time, order)):
-        with suppress(ValueError):
-            time = read(text)
-            return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-    raise ValueError("is not a number, or a time such as 2024-01-31 09:30")
+    try:
+        return _seconds(datetime.fromisoformat(text))
+    except ValueError:
+        raise ValueError("is not a number, or a time such as 2024-01-31 09:30") from None
 
 
-def _local_time(order: str, text: str) -> datetime:
+@lru_cache(2**14)
+def _day(order: str, parts: tuple[str, ...]) -> float:
     """A date as a spreadsheet shows it, with its day, month and year in `order`."""
-    if not (found := _LOCAL_TIME.fullmatch(text)):
-        raise ValueError(text)
-    day, month, year = (found[order.index(part) + 1] for part in "dmy")
-    clock = found[4] or "0:00"
+    day, month, year = (parts[order.index(part)] for part in "dmy")
+    form = f"%d {'%b' if month.isalpha() else '%m'} {'%Y' if len(year) == 4 else '%y'}"
+    return _seconds(datetime.strptime(f"{day} {month} {year}", form))
+
+
+@lru_cache(2**17)
+def _time_of_day(clock: str) -> float:
     seconds = ":%S" * (clock.count(":") - 1)
-    forms = (
-        "%b" if month.isalpha() else "%m",
-        "%Y" if len(year) == 4 else "%y",
-        f"%I:%M{seconds} %p" if clock[-1].isalpha() else f"%H:%M{seconds}",
-    )
-    return datetime.strptime(f"{day} {month} {year} {clock}", f"%d {' '.join(forms)}")
+    form = f"%I:%M{seconds} %p" if clock[-1].isalpha() else f"%H:%M{seconds}"
+    return _seconds(datetime.strptime(f"1970 {clock}", f"%Y {form}"))
+
+
+def _seconds(time: datetime) -> float:
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def _each(cells: Coded, read: Callable[[Any], Any], blank: Any, dtype: type) -> Any:
