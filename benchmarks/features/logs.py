@@ -66,7 +66,10 @@ FEATURES = [
         Yardstick(
             "Arrow reading it",
             lambda log_export: csv.read_csv(
-                log_export, None, csv.ParseOptions(delimiter=";"), csv.ConvertOptions(decimal_point=",")
+                log_export,
+                None,
+                csv.ParseOptions(delimiter=";"),
+                csv.ConvertOptions(decimal_point=","),
             ),
         ),
     ),

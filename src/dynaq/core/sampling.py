@@ -28,7 +28,8 @@ class Alias(NamedTuple):
 def alias_table(probability: Floats, offsets: Ints) -> Alias:
     """The table for the distributions `probability[offsets[i]:offsets[i + 1]]`."""
     size = len(probability)
-    table = Alias(np.zeros(size, np.uint32), np.arange(size, dtype=np.uint32))
+    # A full slot is its own other. It keeps itself too, so that the coin is easy to predict.
+    table = Alias(np.full(size, HALF_RANGE - 1, np.uint32), np.arange(size, dtype=np.uint32))
     if size and probability.min() < probability.max():
         longest = int(np.diff(offsets).max())
         scratch = np.empty(longest), np.empty(longest, np.int64)
