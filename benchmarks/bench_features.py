@@ -24,8 +24,8 @@ as in `features "learn dyna" logs`, and `--warm` skips the first calls. The jobs
 are in `benchmarks/features/`. No other suite uses those inputs.
 
 - **n** is the small and the usual size. The third size is ten times the usual.
-- **first** is the CPU time of the first call on the small input, with an empty `NUMBA_CACHE_DIR`.
-  Only a command's includes its imports.
+- **first** is the CPU time of the first call on the usual input, with an empty `NUMBA_CACHE_DIR`.
+  Only a command's includes its imports, and kernels that made the input are not counted.
 - **small**, **usual** and **10x** are {clock} times once compiled, on fresh inputs: the best of as
   many runs as fit in 0.15 s, or else of one.
 - **CPU** and **peak** are at the largest size: the time of all threads, and the memory of a
@@ -48,15 +48,16 @@ class Gap(NamedTuple):
 
 def isolated(function, name):
     """`function(name)` in a new process, or the exception that ended it."""
-    began = time.perf_counter()
+    from benchmarks.features.timing import with_cost
+
     try:
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
-            return process.submit(function, name).result()
+            result, seconds = process.submit(with_cost, function, name).result()
     except Exception as error:
         print(f"{name} failed: {error.__cause__ or error}", file=sys.stderr)
         return error
-    finally:
-        print(f"{name}: {function.__name__}, {time.perf_counter() - began:.1f} s", file=sys.stderr)
+    print(f"{name}: {function.__name__}, {seconds:.1f} s of CPU", file=sys.stderr)
+    return result
 
 
 def duration(seconds):
@@ -78,8 +79,9 @@ def cells(feature, first, timings, clock, gaps):
 
     growths = ["", ""]
     if size.usual:
-        usual = timings[1]
-        needed = max(size.time, theirs / max(clock(usual.yardstick), LEAST_SECONDS / 10))
+        usual, needed = timings[1], size.time
+        if usual.yardstick:
+            needed = max(needed, theirs / max(clock(usual.yardstick), LEAST_SECONDS / 10))
         for column, (what, before, after, need, least) in enumerate(
             [
                 ("Time", ours[1], ours[2], needed, LEAST_SECONDS),

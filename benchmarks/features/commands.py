@@ -47,11 +47,12 @@ def script(code):
 
 
 def command(line, size, code):
-    """With --json, and with --out. The script prints and writes nothing."""
+    """With --json and with --out. `code` gives the same result in Python."""
     name, *words = line.split()
-    for option in ("--json", "--out {folder}/out"):
+    outputs = {"--json": "to_dict()", "--out {folder}/out": "write(r'{folder}/script')"}
+    for option, method in outputs.items():
         job = python("-m", "dynaq", name, *words, *option.split())
-        yield Feature(f"dynaq {name} {option.split()[0]}", size, job, script(code))
+        yield Feature(f"dynaq {name} {option.split()[0]}", size, job, script(f"{code}.{method}"))
 
 
 ONCE = Size("call", 1)
@@ -63,27 +64,25 @@ FEATURES = [
     ),
     *command(
         "learn {rooms_file} --agent dyna-q --steps 20000 --runs 4",
-        Size("cells", 80, 5000),
-        "dq.learn(r'{rooms_file}', 'dyna-q', steps=20000, runs=4).greedy_values",
+        Size("cells", 80, 20_000),
+        "dq.learn(r'{rooms_file}', 'dyna-q', steps=20000, runs=4)",
     ),
     *command(
         "plan {rooms_file} --control prioritized",
-        Size("cells", 80, 10_000),
+        Size("cells", 80, 30_000),
         "dq.plan(r'{rooms_file}', 'prioritized')",
     ),
     *command(
         "search connect-four --moves 0,6,2 --simulations {n}",
-        Size("simulations", 100, 30_000),
+        Size("simulations", 100, 50_000),
         "dq.search('connect-four', dq.MCTS(simulations={n}), moves=[0, 6, 2])",
     ),
     *command(
         "fit {log_csv} --gamma 0.97",
         Size("rows", 500, 100_000),
-        "dq.fit(r'{log_csv}', gamma=0.97).verdict",
+        "dq.fit(r'{log_csv}', gamma=0.97)",
     ),
-    *command(
-        "sweep {experiment}", Size("runs a cell", 4, 100), "dq.sweep(r'{experiment}').to_dict()"
-    ),
+    *command("sweep {experiment}", Size("runs a cell", 4, 100), "dq.sweep(r'{experiment}')"),
     Feature(
         "dynaq figure --json --out",
         Size("runs", 2, 60),

@@ -22,7 +22,7 @@ from benchmarks.features.feature import inputs_of
 from benchmarks.measure import Usage
 
 #: A feature's process ends here, and shows where it was.
-MOST_SECONDS = 180
+MOST_SECONDS = 300
 #: A job is repeated on fresh inputs until this many seconds have gone, and the best time counts.
 PATIENCE = 0.15
 
@@ -32,11 +32,17 @@ class Timing(NamedTuple):
     yardstick: Usage | None
 
 
-def first_call(name):
-    """CPU seconds for the small input with nothing compiled. What it compiles is then kept."""
+def with_cost(function, name):
+    """`function(name)`, and the CPU seconds of its process, which ends if it takes too long."""
     faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)
+    return function(name), cpu_seconds()
+
+
+def first_call(name):
+    """CPU seconds for the usual input with nothing compiled. What it compiles is then kept."""
     feature, kept = FEATURES[name], os.environ["NUMBA_CACHE_DIR"]
-    with fresh(feature.size.small) as made, tempfile.TemporaryDirectory() as empty:
+    n = feature.size.usual or feature.size.small
+    with fresh(n) as made, tempfile.TemporaryDirectory() as empty:
         inputs_of(feature.job, made)
         os.environ["NUMBA_CACHE_DIR"] = empty
         numba.config.reload_config()
@@ -48,15 +54,15 @@ def first_call(name):
 
 
 def at_each_size(name):
-    faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)
     feature = FEATURES[name]
     # In this process, a first run may import something or load a kernel. A command always does.
     runs = 1 if feature.name.startswith("dynaq ") else 2
     small, *larger = feature.size.each()
     if not larger:
         return [best(feature, small, runs)]
-    usual, largest = larger
-    return [best(feature, small, runs, False), best(feature, usual, runs), best(feature, largest)]
+    # The usual size goes first, since a small problem alone may be solved without compiling.
+    usual = best(feature, larger[0], runs, compared=runs > 1)
+    return [best(feature, small, compared=False), usual, best(feature, larger[1])]
 
 
 def best(feature, n, runs=1, compared=True):
