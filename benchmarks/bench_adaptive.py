@@ -14,7 +14,8 @@ import numpy as np
 import dynaq as dq
 from benchmarks.bench_learning import large_maze
 from benchmarks.measure import Row, timed
-from dynaq.experiments.grid import described, read_file, read_grid
+from dynaq.experiments.grid import read_file, read_grid
+from dynaq.experiments.naming import described
 from dynaq.experiments.regret import regret_scale
 
 FOLDER = Path(__file__).with_name("changing_worlds")
@@ -118,8 +119,14 @@ def time_measures():
 
 def measures():
     yield from time_measures()
+
+
+def studies():
     yield from book_measures()
     yield from regret_measures(regrets(FOLDER / "suite.toml"))
+    ours, theirs = (rows["RiverSwim"] for rows in regrets(FOLDER / "river_swim.toml").values())
+    job, details = "Regret, RiverSwim, 5,000 seeds", f"{shown(ours)} against {shown(theirs)}"
+    yield Row(job, ours.mean() / theirs.mean(), "times", at_most=1.2, details=details)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Each planner and each Dyna agent on 50 and on a million states, and chapter 8's workloads."""
+"""Dyna-Q's two models and chapter 8's workloads; as a study, each planner's cost at each size."""
 
 import time
 
@@ -27,7 +27,7 @@ AGENTS = {
     "Dyna, trajectories": dq.Dyna(control="trajectories", planning_steps=5),
     "Dyna, RTDP": dq.Dyna(control="rtdp", planning_steps=5),
 }
-UPDATES = 1_000_000
+SIZES, UPDATES = (50, 1000, 30_000, 1_000_000), 500_000
 
 
 def task(states):
@@ -35,25 +35,39 @@ def task(states):
     return dq.load("branching", states=states, branching=3, ending=1e-4)
 
 
+def islands(mdp):
+    """As many states, in closed groups of 50. A cost that grew with their number would show."""
+    table = mdp.table
+    state = table.pair_states().repeat(np.diff(table.first_outcome))
+    near = (state - state % 50 + table.next_state % 50).astype(np.int32)
+    return dq.MDP(table._replace(next_state=near), mdp.states, mdp.actions, start=[0], gamma=1)
+
+
 def planning_seconds(mdp, options):
-    """For each update, and for setting up and reporting."""
+    """For each update, without setting up and reporting."""
     times = []
-    began = time.perf_counter()
     result = dq.plan(
         mdp,
         updates=UPDATES,
         progress=lambda share: times.append((time.perf_counter(), share * UPDATES)),
         **options,
     )
-    total, (first, done) = time.perf_counter() - began, times[0]
-    each = (times[-1][0] - first) / (result.updates - done)
-    return each, total - each * result.updates
+    first, done = times[0]
+    return (times[-1][0] - first) / (result.updates - done)
 
 
 def learning_seconds(mdp, settings):
+    """For each update, less the time of a run of one step."""
+    fixed = timed(lambda: dq.learn(mdp, settings, steps=1, keep_q=False), 1)[0]
     began = time.perf_counter()
-    result = dq.learn(mdp, settings, steps=UPDATES // 3, workers=1)
-    return (time.perf_counter() - began) / result.updates[0]
+    result = dq.learn(mdp, settings, steps=UPDATES // 2, keep_q=False)
+    return (time.perf_counter() - began - fixed) / result.updates[0]
+
+
+def updates_a_second(problem, model):
+    settings = dq.DynaQ(model=model)
+    seconds, result = timed(lambda: dq.learn(problem, settings, steps=100_000), 3)
+    return result.updates[0] / seconds
 
 
 def figure_8_8(tasks=10):
@@ -70,17 +84,19 @@ def rtdp_table(track):
 
 
 def measures():
-    small, large = task(50), task(1_000_000)
-    dq.plan(large, "trajectories", updates=0)  # The MDP builds its sampler once, for all users.
-    for name, options in PLANNERS.items():
-        few = np.median([planning_seconds(small, options)[0] for _ in range(3)])
-        many, overhead = planning_seconds(large, options)
-        details = f"{1e9 * many:.0f} ns on 1M states, and {overhead:.2f} s to set up and report"
-        yield Row(f"`dq.plan`: {name}", 1e9 * few, "ns an update", details=details)
-    for name, settings in AGENTS.items():
-        few = np.median([learning_seconds(small, settings) for _ in range(3)])
-        details = f"{1e9 * learning_seconds(large, settings):.0f} ns on 1M states, all told"
-        yield Row(f"`dq.learn`: {name}", 1e9 * few, "ns an update", details=details)
+    for name, problem in {
+        "the Dyna maze": dq.load("dyna-maze"),
+        "the Dyna maze with 10% slip": dq.load("dyna-maze", slip=0.1),
+        "FrozenLake 8x8": dq.load("FrozenLake8x8-v1"),
+        "30 outcomes a pair": dq.load("garnet", actions=4, branching=30),
+    }.items():
+        counts, last = (
+            updates_a_second(problem, each) / 1e6 for each in ("counts", "last-outcome")
+        )
+        details = f"{last:.0f} with the last outcome"
+        yield Row(
+            f"Dyna-Q with counts, {name}", counts, "million updates a second", details=details
+        )
 
     track = dq.load("racetrack", track="C", max_speed=None)
     yield Row("The RTDP table, track C, 25 runs", timed(lambda: rtdp_table(track), 1)[0], "s")
@@ -88,3 +104,14 @@ def measures():
     scored = timed(lambda: [each.checkpoints.greedy_values for each in figure_8_8()], 1)[0]
     details = f"{seconds:.2f} s without the exact greedy values"
     yield Row("Figure 8.8, 10 tasks of each kind, 10 checkpoints", scored, "s", details=details)
+
+
+def studies():
+    problems = [*map(task, SIZES)]
+    problems.append(islands(problems[-1]))
+    for seconds, jobs in (planning_seconds, PLANNERS), (learning_seconds, AGENTS):
+        for name, job in jobs.items():
+            few, *others, apart = (1e9 * seconds(mdp, job) for mdp in problems)
+            each = (f"{ns:.0f} on {size:,}" for ns, size in zip(others, SIZES[1:], strict=True))
+            details = f"{', '.join(each)}, {apart:.0f} on islands"
+            yield Row(name, few, "ns an update on 50 states", details=details)

@@ -44,7 +44,7 @@ def with_step_costs(problem):
 @pytest.mark.parametrize("gamma", [0, 0.8, 1])
 def test_it_learns_with_illegal_actions_truncation_and_rewards_of_both_signs(settings, gamma):
     mdp = random_mdp(1, gamma=gamma, max_episode_steps=3)
-    result = dq.learn(mdp, settings, steps=200_000, runs=5)  # Close actions are slow to tell apart.
+    result = dq.learn(mdp, settings, steps=20_000, runs=4)
     truth = optimal_q(mdp)
     assert np.median(abs(result.values - truth.max(axis=1)).max(axis=1)) < 0.3
     assert np.median(result.optimal_values - result.greedy_values) < 0.05
@@ -170,6 +170,39 @@ def test_the_work_in_a_step_is_bounded():
 def test_a_small_sure_reward_does_not_lure_it_from_a_large_one():
     result = dq.learn("river-swim", "adaptive-dyna", steps=3000, runs=40)
     assert np.mean(np.isclose(result.greedy_values, result.optimal_values)) >= 0.95
+
+
+def bandit(*arms):
+    """Each arm is {reward: chance}. It has the compiled shape of `random_mdp`."""
+    rows = [("A", a, "T", p, reward) for a, arm in enumerate(arms) for reward, p in arm.items()]
+    return dq.MDP.from_outcomes([*rows, ("B", 0, "T", 1, 0)], 0.9, start="A", terminal=["T"])
+
+
+@pytest.mark.parametrize(
+    "arms",
+    [
+        [{1: chance, 0: 1 - chance} for chance in (0.45, 0.5, 0.55)],
+        [{1: chance, 0: 1 - chance} for chance in (0.02, 0.05)],
+        [dict.fromkeys(mean + stats.norm.ppf(np.arange(1, 21) / 21), 0.05) for mean in (99.8, 100)],
+        [{0.5: 1}, {2: 0.4, 0: 0.6}],
+    ],
+    ids=["close coins", "rare prizes", "large noisy rewards", "a sure thing and a gamble"],
+)
+def test_bad_luck_does_not_hide_the_best_arm(arms):
+    result = dq.learn(bandit(*arms), "adaptive-dyna", steps=20_000, runs=30)
+    assert np.mean(np.isclose(result.greedy_values, result.optimal_values)) >= 0.9
+
+
+def test_in_time_it_looks_past_a_steady_income():
+    """Cutting young pays so well that the old forest is not worth the trip, by its first hopes."""
+    result = dq.learn(dq.load("forest", states=7), "adaptive-dyna", steps=30_000, runs=30)
+    assert np.mean(np.isclose(result.greedy_values, result.optimal_values)) >= 0.9
+
+
+def test_reported_values_are_those_of_the_model_however_slow_it_is_to_settle():
+    mdp = dq.MDP.from_outcomes([("A", "x", "B", 1, 1), ("B", "y", "A", 1, 3)], gamma=0.99999)
+    result = dq.learn(mdp, "adaptive-dyna", steps=10)
+    assert result.values[0, 0] == pytest.approx((1 + 3 * mdp.gamma) / (1 - mdp.gamma**2))
 
 
 def test_it_follows_a_shift_in_continuous_rewards():

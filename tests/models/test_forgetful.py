@@ -32,6 +32,9 @@ def test_a_forecast_by_hand():
     for reward, there, ends in [(2, 1, False), (4, 1, False), (0, 0, False), (10, 1, True)]:
         model.learn(Transition(0, 0, float(reward), there, ends))
     assert model.forecast(0, 0, np.array([100.0, 8.0, 0.0])) == (16 / 4, 2 * 8 / 4, 1 / 4)
+    targets = 2 + 0.5 * 8, 4 + 0.5 * 8, 0.5 * 100, 10
+    spread = model.spread(0, 0, np.array([100.0, 8.0, 0.0]), 0.5, np.mean(targets))
+    assert spread == (np.var(targets), 50)
     assert [model.predecessors.size(state) for state in range(3)] == [1, 1, 0]
     assert model.listed().reward.tolist() == [2, 4, 0, 10]
     assert model.listed().probability.tolist() == [0.25] * 4

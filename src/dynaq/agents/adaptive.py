@@ -1,20 +1,17 @@
 """Adaptive Dyna: for a world that may be noisy, changing, both or neither.
 
 It keeps two sets of values on one forgetful model. The task's have no bonus. Those that it acts on
-add three hopes: for untried pairs, for outcomes not yet seen, and for a change since the last try.
+add hopes: for untried pairs, for outcomes not yet seen, for bad luck so far, and for a change.
 Rewards are measured in units of the first one, so their scale cannot matter. docs/adaptive-dyna.md
 gives the reasons for each rule.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.agents.explorers import (
-    TOLERANCE,
-    SweepingSettings,
-    acting_gamma,
-)
+from dynaq.agents.explorers import TOLERANCE, ExplorerSettings, acting_gamma
 from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Bools, Floats, Ints, Records, counters
 from dynaq.core.errors import number
@@ -26,14 +23,19 @@ from dynaq.policies import Chooser, Greedy
 from dynaq.values import Context
 
 HAZARD = 1 / 100_000  # The prior chance that a given pair changes in one step.
-UNTRIED = 1.5  # An untried pair is worth this many times the best state.
+UNTRIED = 1.5  # An untried pair is at first worth this many times the best state.
 DOUBT, LEAST_DOUBT = 0.5, 0.02  # The weight on unseen outcomes, and the part that is ignored.
+ERRORS = 1.0  # The standard errors, times the root of log(visits / tries), that bad luck may hide.
+#: A pair with one outcome gets a try in so many visits of its state, until it has had enough. Below
+#: this noise the tries are rarer in proportion.
+GAMBLE_VISITS, ENOUGH_TRIES, GAMBLE_NOISE = 1500, 20, 0.1
 
 RETEST_PERIOD, FEWEST_PAIRS = 120, 100  # A pair's hope is whole after 120 * (pairs + 100) steps.
 IDLE_CHANCE, IDLE_WEIGHT = 0.8, 5.0  # A pair that mostly stays put is taken for a closed door.
 AFTER_CHANGE = 0.01  # The hope for a pair that has not been tried since another changed.
 BURST = 4  # The states reviewed in each step just after a change. At other times, half a state.
 
+# A search past a lure: its steps after the last new state, its doubt, and the least noise for it.
 SEARCH_STEPS, SEARCH_DOUBT, SEARCH_NOISE = 800, 0.3, 0.05
 
 OUTLOOK = np.dtype(
@@ -43,6 +45,8 @@ OUTLOOK = np.dtype(
         ("top", "f8"),  # The most that a state or a reward is worth, and at least 0.
         ("next_top", "f8"),  # The same, so far in this round of reviews.
         ("noise", "f8"),
+        ("haste", "f8"),  # The share of a whole wait that one step is, or 0 while retests pause.
+        ("curiosity", "f8"),  # What waiting has added to `UNTRIED`.
         ("credit", "f8"),  # The steps that may still go to detours.
         ("changed_at", "i8"),
         ("discovered_at", "i8"),
@@ -91,14 +95,19 @@ class Hope(NamedTuple):
     outlook: Records
     gamma: float
 
+    def untried(self) -> float:
+        outlook = self.outlook[0]
+        return (UNTRIED + outlook["curiosity"]) * (outlook["top"] or 1.0)
+
     def value(self, state: int, action: int, values: Floats) -> float:
         outlook, tries = self.outlook[0], self.model.tries(state, action)
         top = outlook["top"] or 1.0
         if tries == 0:
-            return UNTRIED * top
+            return self.untried()
         reward, onward, stay = self.model.forecast(state, action, values)
         if outlook["searching"]:
-            return self.mixed(Forecast(min(reward, 0.0), onward, stay), SEARCH_DOUBT / tries, 1.0)
+            unlured = Forecast(min(reward, 0.0), onward, stay)
+            return self.mixed(unlured, SEARCH_DOUBT / tries**2, 1.0)
         doubt = max(DOUBT * outlook["noise"] / (tries + outlook["noise"]) - LEAST_DOUBT, 0.0)
         value = self.mixed(Forecast(reward, onward, stay), doubt, top)
         return max(value, self.retests[state, action])
@@ -137,6 +146,8 @@ class Adaptive(NamedTuple):
         if changed:
             outlook["changed_at"] = now
             outlook["changes"] += 1
+        outlook["haste"] = (outlook["credit"] > 0) / (RETEST_PERIOD * (pairs + FEWEST_PAIRS))
+        outlook["curiosity"] = (now * outlook["haste"]) ** 2
         self.take_stock(step, now)
         for met in (state, state if terminated else next_state):
             if self.met.meet(met):
@@ -197,18 +208,54 @@ class Adaptive(NamedTuple):
         return self.met.nth(outlook["reviewed"] - 1)
 
     def review(self, state: int) -> int:
-        """Value each retest in `state` by what a change could gain: a way to the best state."""
-        outlook, legal, values = self.valuer.outlook[0], self.task.q.legal, self.task.values
-        updates = self.task.refresh(self.task_value(), state)
+        """Value a retest of each action in `state`: what it is known to be worth, and the hopes."""
+        model, legal, values = self.valuer.model, self.task.q.legal, self.task.values
+        outlook, task = self.valuer.outlook[0], self.task_value()
+        updates = self.task.refresh(task, state)
         outlook["next_top"] = max(outlook["next_top"], values[state])
         gain = max((outlook["top"] if outlook["unit"] else 1.0) - values[state], 0.0)
+        visits, luckiest = self.survey(state)
         for position in range(legal.size(state)):
             action = legal.nth(state, position)
-            if self.valuer.model.tries(state, action):
-                hope = self.hope_of_change(state, action)
-                known = self.task_value().once(state, action, values)
-                self.valuer.retests[state, action] = known + hope * gain if hope else -np.inf
+            if model.tries(state, action):
+                known = task.once(state, action, values)
+                hope = self.hope_of_change(state, action) * gain  # A way to the best state.
+                if luckiest > known:
+                    hope += self.bad_luck(state, action, known, visits, luckiest - known)
+                retest = known + hope if hope else -np.inf
+                if self.may_hide_outcomes(state, action, visits):
+                    retest = self.valuer.untried()
+                self.valuer.retests[state, action] = retest
         return updates + self.acting.refresh(self.valuer, state)
+
+    def survey(self, state: int) -> tuple[float, float]:
+        """The tries in `state`, and the worth of the best outcome of a noisy action there."""
+        model, legal, visits, luckiest = self.valuer.model, self.task.q.legal, 0.0, -np.inf
+        for position in range(legal.size(state)):
+            action = legal.nth(state, position)
+            visits += model.tries(state, action)
+            if model.is_noisy(state, action):
+                best = model.spread(state, action, self.task.values, self.valuer.gamma, 0.0)[1]
+                luckiest = max(luckiest, best)
+        return visits, luckiest
+
+    def bad_luck(self, state: int, action: int, known: float, visits: float, room: float) -> float:
+        """How far its true value may lie above `known`: an upper confidence bound, below `room`.
+
+        It is 0 for an action that takes all of the visits, and grows for one that is passed over.
+        """
+        model, tries = self.valuer.model, self.valuer.model.tries(state, action)
+        variance = model.spread(state, action, self.task.values, self.valuer.gamma, known)[0]
+        variance += model.novelty(state, action) * room**2
+        margin = ERRORS * math.sqrt(variance / tries * math.log(visits / tries))
+        return room * (1 - math.exp(-margin / room))
+
+    def may_hide_outcomes(self, state: int, action: int, visits: float) -> bool:
+        """A gamble that has always lost looks like a sure loss, and has no variance to go by."""
+        model, tries = self.valuer.model, self.valuer.model.tries(state, action)
+        visits = max(visits, model.totals[0]["steps"] / self.met.size())  # It may be shunned.
+        due = visits / GAMBLE_VISITS * min(self.valuer.outlook[0]["noise"] / GAMBLE_NOISE, 1.0)
+        return tries < min(due, ENOUGH_TRIES) and not model.is_noisy(state, action)
 
     def hope_of_change(self, state: int, action: int) -> float:
         """It grows with the square of the wait, so that a test four times as dear waits twice."""
@@ -216,13 +263,12 @@ class Adaptive(NamedTuple):
         totals, tried_at = model.totals[0], model.pairs[state, action]["tried_at"]
         idle = model.forecast(state, action, self.task.values).stay > IDLE_CHANCE
         weight = IDLE_WEIGHT if idle else 1.0
-        period = RETEST_PERIOD * (totals["pairs"] + FEWEST_PAIRS)
-        wait = weight * (totals["steps"] - tried_at) / period if outlook["credit"] > 0 else 0.0
+        wait = weight * (totals["steps"] - tried_at) * outlook["haste"]
         alarm = weight * AFTER_CHANGE if tried_at < outlook["changed_at"] else 0.0
         return min(wait * wait + alarm, 1.0)
 
 
-class AdaptiveDyna(SweepingSettings, name="adaptive-dyna", kw_only=True):
+class AdaptiveDyna(ExplorerSettings, name="adaptive-dyna", kw_only=True):
     """The agent to reach for when you do not know whether the world is noisy or changing.
 
     It measures the noise, forgets what has changed, heads for what it has not tried, and retests

@@ -1,6 +1,7 @@
 """Dyna-Q+ (Sutton and Barto, section 8.3, with the rules of its footnote), and exercise 8.4."""
 
 import dataclasses
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,18 +9,32 @@ import numpy as np
 from dynaq.agents.dyna import DynaQLearner, DynaSettings
 from dynaq.agents.dyna_agent import Nobody
 from dynaq.agents.settings import Learner
-from dynaq.core.arrays import Floats
+from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import number
 from dynaq.core.parts import part
 from dynaq.core.random import Random
 from dynaq.mdp.problem import Problem, Transition
 from dynaq.models import Model
-from dynaq.planning.bonus import Bonus as Bonus
 from dynaq.planning.random_pairs import TriedPairs, tried_pairs
 from dynaq.policies import Chooser
 from dynaq.schedules import Schedule
 from dynaq.updates import QUpdate
-from dynaq.values import ActionValues, Context, action_values
+from dynaq.values import STEPS, ActionValues, Context, action_values
+
+
+@part
+class Bonus(NamedTuple):
+    """kappa times the root of the real steps since a pair was last tried, or since the start."""
+
+    kappa: float
+    last_tried: Ints
+    clock: Ints
+
+    def note(self, state: int, action: int) -> None:
+        self.last_tried[state, action] = self.clock[STEPS]
+
+    def of(self, state: int, action: int) -> float:
+        return self.kappa * math.sqrt(self.clock[STEPS] - self.last_tried[state, action])
 
 
 @part
@@ -64,10 +79,6 @@ class DynaQPlusLearner(NamedTuple):
 
     def probability(self, state: int, action: int) -> float:
         return self.chooser.probability(self.update.q, state, action)
-
-    @property
-    def backup(self) -> Any:
-        return self
 
 
 @part

@@ -24,7 +24,13 @@ def acting_gamma(problem: Problem) -> float:
 class ExplorerSettings(AgentSettings, kw_only=True):
     """Its learner acts on the ripples `acting`, which `valuer` derives from a model."""
 
+    planning_steps: int = 200
+
     has_bonus = True
+
+    def checked(self) -> dict[str, Any]:
+        steps = whole("planning_steps", self.planning_steps, 0, MOST_PLANNING_STEPS)
+        return super().checked() | {"planning_steps": steps}
 
     def bytes_needed(self, problem: Problem) -> int:
         states, actions = problem.shape
@@ -36,16 +42,6 @@ class ExplorerSettings(AgentSettings, kw_only=True):
 
     def bonus_free_q(self, learner: Any) -> Floats:
         return solved_q(learner.valuer.model, learner.acting.q.legal, learner.task_gamma)
-
-
-class SweepingSettings(ExplorerSettings, kw_only=True):
-    """An explorer that plans a little after each real step."""
-
-    planning_steps: int = 200
-
-    def checked(self) -> dict[str, Any]:
-        steps = whole("planning_steps", self.planning_steps, 0, MOST_PLANNING_STEPS)
-        return super().checked() | {"planning_steps": steps}
 
 
 class ScaledSettings(ExplorerSettings, kw_only=True):

@@ -6,13 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dynaq.agents.explorers import (
-    TOLERANCE,
-    ScaledSettings,
-    SweepingSettings,
-    acting_gamma,
-    tables_of,
-)
+from dynaq.agents.explorers import TOLERANCE, ScaledSettings, acting_gamma, tables_of
 from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Floats
 from dynaq.core.errors import number, whole
@@ -76,7 +70,7 @@ class Optimist(NamedTuple):
         return self.acting.plan(self.valuer, n)
 
 
-class OptimistSettings(SweepingSettings, ScaledSettings, kw_only=True):
+class OptimistSettings(ScaledSettings, kw_only=True):
     v_max: float | str = "auto"
 
     def checked(self) -> dict[str, Any]:

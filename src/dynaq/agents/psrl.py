@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.agents.explorers import TOLERANCE, ScaledSettings, SweepingSettings, acting_gamma
+from dynaq.agents.explorers import TOLERANCE, ScaledSettings, acting_gamma
 from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Bools, Floats, Records
 from dynaq.core.errors import number, whole
@@ -148,7 +148,7 @@ class Sampler(NamedTuple):
         return updates
 
 
-class PSRL(SweepingSettings, ScaledSettings, name="psrl", kw_only=True):
+class PSRL(ScaledSettings, name="psrl", kw_only=True):
     """Posterior sampling (Strens, 2000; Osband, Russo and Van Roy, 2013).
 
     Parameters

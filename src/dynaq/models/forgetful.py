@@ -71,6 +71,14 @@ class ForgetfulCounts(NamedTuple):
         totals = self.totals[0]
         return (1 + totals["novelties"]) / (1 + totals["exposure"])
 
+    def novelty(self, state: int, action: int) -> float:
+        """The chance that the pair's next outcome is one that it has not shown."""
+        return self.noise() / (self.tries(state, action) + self.noise())
+
+    def is_noisy(self, state: int, action: int) -> bool:
+        """Whether it has ever shown two outcomes."""
+        return bool(self.pairs[state, action]["outcomes"] > 1)
+
     def forecast(self, state: int, action: int, values: Floats) -> Forecast:
         """For a pair that has been tried."""
         pair = self.pairs[state, action]
@@ -85,6 +93,20 @@ class ForgetfulCounts(NamedTuple):
                     onward += outcome["count"] * values[outcome["next_state"]]
             index = outcome["later"]
         return Forecast(reward / pair["tries"], onward / pair["tries"], stay / pair["tries"])
+
+    def spread(
+        self, state: int, action: int, values: Floats, gamma: float, mean: float
+    ) -> tuple[float, float]:
+        """The variance about `mean` of a tried pair's reward + gamma * next value, and its best."""
+        pair = self.pairs[state, action]
+        squares, best, index = 0.0, -np.inf, pair["first"]
+        while index:
+            outcome = self.pool.items[index]
+            future = 0.0 if outcome["terminated"] else values[outcome["next_state"]]
+            target = outcome["reward"] + gamma * future
+            squares += outcome["count"] * (target - mean) ** 2
+            best, index = max(best, target) if outcome["count"] else best, outcome["later"]
+        return squares / pair["tries"], best
 
     def learn(self, step: Transition) -> bool:
         """Count a real step, and return whether it showed that the pair has changed."""

@@ -10,7 +10,10 @@ import numpy as np
 from dynaq.core.arrays import Floats, Ints, Records, counters
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import as_int, compilable, part
+from dynaq.mdp.labels import Labels
+from dynaq.mdp.mdp import MDP
 from dynaq.mdp.problem import LegalActions
+from dynaq.mdp.table import build_table
 from dynaq.models.forgetful import Forecast, ForgetfulCounts
 from dynaq.values import ActionValues
 
@@ -21,7 +24,7 @@ HEAD, WAITING, CURRENT, LEFT = range(4)
 NEGLIGIBLE = 1e-200
 #: Stands in for gamma = 1 in reported values. It makes the shorter of two equal routes the better.
 NEARLY_ONE = 1 - 1e-7
-#: The most updates that go into reported values: for each pair that has been tried, and in all.
+#: The updates for reported values, for each tried pair and in all, before the solver is called in.
 MOST_UPDATES = 20_000, 20_000_000
 
 
@@ -129,11 +132,25 @@ def ripples(
 
 def solved_q(model: ForgetfulCounts, legal: LegalActions, gamma: float) -> Floats:
     """The optimal action values of the model. Untried actions rank last in their state."""
-    fresh = ripples(model.pairs.shape, legal, -np.inf, 1e-10)
-    each, most = MOST_UPDATES
+    task, (each, most) = TaskValue(model, min(gamma, NEARLY_ONE)), MOST_UPDATES
     updates = min(each * int(model.totals[0]["pairs"]), most)
-    _solve(fresh, TaskValue(model, min(gamma, NEARLY_ONE)), updates)
+    fresh = ripples(model.pairs.shape, legal, -np.inf, 1e-10)
+    _solve(fresh, task, updates)
+    if fresh.place[WAITING] and gamma < 1:
+        fresh = ripples(model.pairs.shape, legal, -np.inf, 1e-10)
+        fresh.values[:] = fresh.news["told"] = _solved_values(model, gamma)
+        _solve(fresh, task, updates)
     return fresh.q.table
+
+
+def _solved_values(model: ForgetfulCounts, gamma: float) -> Floats:
+    """The solver is quicker on a large model, but it may round off the least of the values."""
+    from dynaq.solvers import solve
+
+    rows, (states, actions) = model.listed(), (Labels(range(size)) for size in model.pairs.shape)
+    table = build_table(rows, states, actions, model.pairs["tries"].sum(axis=1) == 0)
+    tol = 1e-11 * (abs(rows.reward).max() or 1) / (1 - gamma)
+    return solve(MDP(table, states, actions, gamma=gamma), tol=tol).values
 
 
 @kernel
