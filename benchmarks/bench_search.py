@@ -175,5 +175,8 @@ def speeds():
 
 def measures():
     yield from speeds()
-    yield from matches()
     yield from memory()
+
+
+def studies():
+    yield from matches()

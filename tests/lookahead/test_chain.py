@@ -21,12 +21,12 @@ def test_the_slots_of_a_state_hold_exactly_its_chances(seed):
         for action in mdp.actions_in(state):
             for chance, after, reward, _ in mdp.outcomes(state, action):
                 expected[after, reward] += chance * chances[mdp.pair(state, action)]
-        first, mask = chain.enter(mdp.states.index(state))
-        for slot in chain.slots[first : first + mask + 1]:
-            kept = (int(slot["keep"]) + 1) / 2**32
-            for outcome, share in ((slot, kept), (chain.slots[slot["other"]], 1 - kept)):
-                if share:
-                    place = outcome["first"], outcome["mask"]
-                    after = "end" if place[0] == ENDED else mdp.states[chain.state(place)]
-                    found[after, outcome["reward"]] += share / (mask + 1)
+        first, end = chain.offsets[mdp.states.index(state) :][:2].tolist()
+        for slot in range(first, end):
+            kept = (int(chain.keep[slot]) + 1) / 2**32
+            for outcome, share in ((slot, kept), (chain.other[slot], 1 - kept)):
+                place = chain.place[outcome]["first"]
+                after = "end" if place == ENDED else mdp.states[chain.owners[place]]
+                found[after, chain.reward[outcome]] += share / (end - first)
+        found = +found
         assert dict(found) == pytest.approx(dict(expected), abs=1e-8)

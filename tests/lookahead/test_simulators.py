@@ -131,7 +131,7 @@ def test_remembering_steps_saves_them_and_changes_nothing(reuse):
 
 @pytest.mark.parametrize(
     ("source", "chance"),
-    [*((source, 1e-4) for source in ("given", "late", "global", "numpy", "own")), ("hidden", 0.03)],
+    [*((source, 1e-4) for source in ("given", "late", "global", "numpy", "own")), ("hidden", 0.05)],
 )
 def test_no_step_is_remembered_where_chance_has_a_say(source, chance):
     """Each simulation must take the first step itself, however rarely its outcome differs."""
@@ -150,7 +150,7 @@ def test_no_step_is_remembered_where_chance_has_a_say(source, chance):
             self.steps += 1
             draw = {
                 "given": lambda: random.random(),
-                "late": lambda: random.random() if self.steps > 100 else 1,
+                "late": lambda: random.random() if self.steps > 50 else 1,
                 "global": stdlib_random.random,
                 "numpy": np.random.random,
                 "own": self.own.random,

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
 
 from dynaq.core.archive import PathLike, made_folder
 from dynaq.core.errors import InputError
@@ -88,9 +87,6 @@ class Choice:
         The mean return after each action that was tried.
     errors
         For `Rollout`, the standard error of each value from two or more simulations.
-    main_line
-        The chosen action and those most tried after it, through the likeliest outcomes. For
-        `CrossEntropy`, the best plan drawn, if it begins with the chosen action.
     simulations, seconds
         What the search has spent since it came to this state.
     nodes, bytes, full
@@ -130,7 +126,8 @@ class Choice:
         ranked = sorted(tallies, key=lambda action: first.merit(*tallies[action][:2]), reverse=True)
         self._ranked = list(map(subject.action_label, ranked))
         self.action = self._ranked[0]
-        self.main_line = list(map(subject.action_label, _main_line(first, ranked[0])))
+        plan = first.best_plan.tolist() if isinstance(first, PlanSearch) else []
+        self._plan = [subject.action_label(action) for action in plan if action != UNUSED]
 
         self.tree = Node(trees[0], ROOT, subject, subject.labeller())
         self.state = self.tree.state
@@ -143,6 +140,22 @@ class Choice:
     def value(self) -> float:
         """The value of the chosen action."""
         return self.values[self.action]
+
+    @cached_property
+    def main_line(self) -> list[Label]:
+        """The chosen action and those most tried after it, through the likeliest outcomes.
+
+        For `CrossEntropy`, the best plan drawn, if it begins with the chosen action.
+        """
+        if self._plan[:1] == [self.action]:
+            return self._plan
+        line = [self.action]
+        branch = next((each for each in self.tree.branches if each.action == self.action), None)
+        while branch and branch.outcomes and (later := branch.outcomes[0].branches):
+            if (branch := later[0]).visits < 2:
+                break
+            line.append(branch.action)
+        return line
 
     def _rows(self) -> list[tuple[Label, int, float | None, float | None]]:
         return [(a, self.visits[a], self.values.get(a), self.errors.get(a)) for a in self._ranked]
@@ -220,21 +233,3 @@ def _pooled(planners: list[Planner]) -> dict[int, _Tally]:
             tally = _Tally(visits, value, squares)
             tallies[action] = tallies[action].plus(tally) if action in tallies else tally
     return tallies
-
-
-def _main_line(planner: Planner, chosen: int) -> list[int]:
-    if isinstance(planner, PlanSearch) and planner.best_plan[0] == chosen:
-        return [action for action in planner.best_plan.tolist() if action != UNUSED]
-    nodes, edges, line = planner.tree.nodes, planner.tree.edges, [chosen]
-    node_visits, edge_visits = nodes["visits"], edges["visits"]
-    taken = np.flatnonzero(edges["action"][: nodes[ROOT]["size"]] == chosen)
-    *_, first, size = edges[taken[0]].item()
-    while size:
-        _, _, first, size, visits, _ = nodes[first + node_visits[first:][:size].argmax()].item()
-        if not visits:
-            break
-        *_, visits, action, first, size = edges[first + edge_visits[first:][:size].argmax()].item()
-        if visits < 2:
-            break
-        line.append(action)
-    return line

@@ -154,6 +154,7 @@ class Search:
         self._root = root
         self._planners: list[Planner] = []
         self._simulations, self._seconds = 0, 0.0
+        self._choice: Choice | None = None
         for random in self._randoms:
             tree = settings._tree(subject, root, len(self._legal), share, workers)
             self._planners.append(settings._planner(subject, tree, self._playout, random))
@@ -189,6 +190,8 @@ class Search:
         most = MOST_SIMULATIONS if simulations is None else simulations
         most = whole("simulations", most, 1, MOST_SIMULATIONS)
         seconds = None if seconds is None else number("seconds", seconds, 0, above=True)
+        if self._choice:
+            self._choice.main_line  # noqa: B018  # Read while its tree is as it was.
         workers = len(self._planners)
         shares = [(most + worker) // workers for worker in reversed(range(workers))]
         paces = [Pace(seconds) for _ in shares]
@@ -210,8 +213,11 @@ class Search:
             raise explained from error
         self._simulations += done
         self._seconds += time.perf_counter() - began
-        spent = self._simulations, self._seconds
-        return Choice(self._subject, self.settings, self._seed, self._planners, self._legal, spent)
+        self._choice = Choice(
+            self._subject, self.settings, self._seed, self._planners, self._legal,
+            (self._simulations, self._seconds),
+        )  # fmt: skip
+        return self._choice
 
     def advance(self, action: Label, state: Label = None) -> None:
         """Move on to the `state` that followed `action`, keeping the part of the tree under it.

@@ -48,8 +48,8 @@ class TreeSearch(NamedTuple):
         tree, state = self.tree, self.tree.state(ROOT)
         node, depth = ROOT, 0
         while tree.node(node)["size"] > 0 or self.open(node, state):
-            edge = self.policy.select(tree, node)
-            action, side = as_int(tree.edge(edge)["action"]), sign(as_int(tree.node(node)["turn"]))
+            edge = as_int(tree.node(node)["next"])
+            action, side = as_int(tree.node(node)["action"]), sign(as_int(tree.node(node)["turn"]))
             state, reward, terminated = self.dynamics.step(state, action, self.random)
             visit = self.path[np.uint64(depth)]
             visit["node"], visit["edge"], visit["reward"] = node, edge, side * reward
@@ -71,6 +71,7 @@ class TreeSearch(NamedTuple):
         opened = self.tree.add_edges(node, state, self.dynamics, self.random)
         if opened:
             self.policy.prepare(self.tree, node, state)
+            self.decide(node)
         return opened
 
     def expand(self, edge: int, state: State) -> None:
@@ -85,6 +86,15 @@ class TreeSearch(NamedTuple):
             value = visit["reward"] + self.playout.gamma * value
             side = sign(as_int(self.tree.node(node)["turn"]))
             self.tree.record(node, as_int(visit["edge"]), side * value)
+            self.decide(node)
+
+    def decide(self, index: int) -> None:
+        """Apply the tree policy as soon as a node's counts change.
+
+        On the way down, each level would have to wait for the one above.
+        """
+        node, edge = self.tree.node(index), self.policy.select(self.tree, index)
+        node["next"], node["action"] = edge, self.tree.edge(edge)["action"]
 
     def merit(self, visits: int, value: float) -> tuple[int, float]:
         """The action tried most is chosen."""

@@ -1,22 +1,20 @@
 """Valuing a state by playing on from it (Sutton and Barto, section 8.10)."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from dynaq.core.parts import part
 from dynaq.core.random import Random
-from dynaq.lookahead.dynamics import Dynamics, Step, sign
+from dynaq.lookahead.dynamics import Dynamics, sign
 from dynaq.lookahead.states import State
+
+#: Where a rollout stopped, its return for player 0, and the discount of what follows: 0 at an end.
+Played = tuple[State, float, float]
 
 
 class Play(Protocol):
-    """A rollout policy joined to the dynamics. It may hold its place in a form of its own."""
+    """A rollout policy joined to the dynamics."""
 
-    def enter(self, state: State) -> Any: ...
-
-    def step(self, place: Any, random: Random) -> Step:
-        """The next place, the reward of player 0, and whether the episode has ended."""
-
-    def state(self, place: Any) -> State: ...
+    def run(self, state: State, steps: int, gamma: float, random: Random) -> Played: ...
 
 
 class RolloutPolicy(Protocol):
@@ -39,16 +37,12 @@ class Playout(NamedTuple):
 
     def value(self, state: State, steps_taken: int, random: Random) -> float:
         """One sampled return for player 0."""
-        steps_left = self.horizon - steps_taken
-        place, total, weight = self.play.enter(state), 0.0, 1.0
-        for _ in range(steps_left if steps_left < self.depth else self.depth):
-            place, reward, terminated = self.play.step(place, random)
-            total += weight * reward
-            if terminated:
-                return total
-            weight *= self.gamma
-        last = self.play.state(place)
-        return total + weight * sign(self.dynamics.turn(last)) * self.leaf.value(last)
+        left = self.horizon - steps_taken
+        steps = left if left < self.depth else self.depth
+        last, total, discount = self.play.run(state, steps, self.gamma, random)
+        if discount > 0:
+            total += discount * sign(self.dynamics.turn(last)) * self.leaf.value(last)
+        return total
 
 
 @part
@@ -56,16 +50,16 @@ class Following(NamedTuple):
     dynamics: Dynamics
     policy: RolloutPolicy
 
-    def enter(self, state: State) -> State:
-        return state
-
-    def step(self, state: State, random: Random) -> Step:
-        action, side = self.policy.choose(state, random), sign(self.dynamics.turn(state))
-        after, reward, terminated = self.dynamics.step(state, action, random)
-        return after, side * reward, terminated
-
-    def state(self, place: State) -> State:
-        return place
+    def run(self, state: State, steps: int, gamma: float, random: Random) -> Played:
+        total, discount = 0.0, 1.0
+        for _ in range(steps):
+            action, side = self.policy.choose(state, random), sign(self.dynamics.turn(state))
+            state, reward, terminated = self.dynamics.step(state, action, random)
+            total += discount * side * reward
+            if terminated:
+                return state, total, 0.0
+            discount *= gamma
+        return state, total, discount
 
 
 @part

@@ -1,5 +1,6 @@
 """Arrays of simulator states. A state is an int, a float, or a flat tuple of them."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,12 @@ State = Any
 
 def state_dtype(like: State) -> np.dtype[Any]:
     items = like if isinstance(like, tuple) else (like,)
-    return np.dtype([("", "f8" if isinstance(item, float) else "i8") for item in items])
+    return _record_of(*("f8" if isinstance(item, float) else "i8" for item in items))
+
+
+@cache
+def _record_of(*kinds: str) -> np.dtype[Any]:
+    return np.dtype([("", kind) for kind in kinds])
 
 
 def _fields(context: Any, builder: Any, signature: Any, args: Any) -> list[tuple[Any, Any]]:

@@ -11,6 +11,7 @@ from dynaq.lookahead.dynamics import Dynamics
 from dynaq.lookahead.states import State, get, put, state_dtype
 
 #: `low` and `high` span the returns seen. Returns are those of the player to move at the node.
+#: `next` is the edge that the next simulation will take, and `action` is that edge's.
 NODE = np.dtype(
     [
         ("low", "f8"),
@@ -19,6 +20,8 @@ NODE = np.dtype(
         ("size", "u4"),
         ("visits", "u4"),
         ("turn", "u4"),
+        ("next", "u4"),
+        ("action", "i4"),
     ]
 )
 #: `doubt` is 1 / sqrt(visits), kept so that selection need not work it out for every action.
@@ -95,13 +98,17 @@ class Tree(NamedTuple):
         return True
 
     def child(self, edge: int, state: State) -> int:
-        """The node of the outcome `state`, or MISSING. A binary search with no branch to guess."""
-        node, size = as_int(self.edge(edge)["first"]), as_int(self.edge(edge)["size"])
-        while size > 1:
+        """The node of the outcome `state`, or MISSING."""
+        first, size = as_int(self.edge(edge)["first"]), as_int(self.edge(edge)["size"])
+        while size > 4:
             half = size >> 1
-            node += half * (self.state(node + half) <= state)
+            first += half if self.state(first + half) <= state else 0
             size -= half
-        return node if size and self.state(node) == state else MISSING
+        found, node = 0, first + (size & 7)  # The mask tells the compiler that the loop is short.
+        while node > first:  # The last few are all looked at, which leaves no branch to guess.
+            found += node * (self.state(node - 1) == state)
+            node -= 1
+        return found - 1
 
     def add_child(self, index: int, state: State) -> bool:
         """Give an edge a node for the outcome `state`, if there is room."""
@@ -154,7 +161,7 @@ class Tree(NamedTuple):
         while index < other.used[NODES]:
             node = other.nodes[index]
             old, size = as_int(node["first"]), as_int(node["size"])
-            node["first"] = other.used[EDGES]
+            node["first"], node["next"] = other.used[EDGES], node["next"] - old + other.used[EDGES]
             for edge in range(old, old + size):
                 self.copy_edge(edge, other)
             index += 1
@@ -178,7 +185,7 @@ class Tree(NamedTuple):
 def new_tree(
     like: State, nodes: int, edges: int, most_bytes: int, state_bytes: int, zeroed: bool
 ) -> Tree:
-    """A tree for states `like` this one. Only the pages that it fills take up memory.
+    """A tree to plant, for states `like` this one. Only the pages that it fills take up memory.
 
     `state_bytes` is what Python holds for each node. One that may be saved must be `zeroed`.
     """
@@ -190,11 +197,9 @@ def new_tree(
     shapes = (nodes, NODE), (nodes, dtype), (edges, EDGE)
     size = sum(count * kind.itemsize + LINE for count, kind in shapes)
     block = (np.zeros if zeroed else np.empty)(size, np.uint8)
-    arrays, offset, address = [], 0, block.ctypes.data
+    arrays, offset, address = [], 0, block.__array_interface__["data"][0]
     for count, kind in shapes:
         offset += -(address + offset) % LINE
         arrays.append(np.ndarray(count, kind, block, offset))
         offset += count * kind.itemsize
-    tree = Tree._make((*arrays, counters(3), like, node_bytes, most_bytes))
-    tree.plant(like)
-    return tree
+    return Tree._make((*arrays, counters(3), like, node_bytes, most_bytes))

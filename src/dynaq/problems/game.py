@@ -1,7 +1,7 @@
 """Games for two with compiled rules, and what they become against a fixed opponent."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +47,12 @@ class Notation:
         return self.write(state).replace("/", "\n")
 
 
+@lru_cache(maxsize=16)
+def _read(notation: Notation, text: str) -> Any:
+    """One step of an episode asks about the same position several times."""
+    return notation.read(text)
+
+
 def read_grid(text: str, rows: int, columns: int) -> list[str]:
     """The rows of a board of X, O and dots, on which X moved first."""
     cells = "".join(text.upper().replace("/", " ").split())
@@ -80,15 +86,17 @@ class Game(Sampled):
         self.rules, self.notation = rules, notation
 
     def read(self, state: Label) -> Any:
+        """The position as the compiled `rules` hold it."""
         if not isinstance(state, str):
             raise InputError(f"A position of {self.name} is text, not {state!r}.")
-        return self.notation.read(state)
+        return _read(self.notation, state)
 
     @np.errstate(over="ignore")
     def first_state(self, random: Random) -> str:
         return self.notation.write(self.rules.start(random))
 
     def actions_in(self, state: Label) -> list[Label]:
+        """The legal moves; none once the game is over."""
         position = self.read(state)
         count = self.rules.n_actions(position)
         return [self.actions.at(self.rules.action(position, each)) for each in range(count)]

@@ -1,6 +1,6 @@
 """Tic-tac-toe. Cells are numbered 0 to 8 by rows, and a set of cells is a mask of 9 bits."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -67,6 +67,7 @@ class Grid(Notation):
 RULES, GRID = Rules(), Grid()
 
 
+@cache
 def _moves(board: Board) -> list[int]:
     return [int(RULES.action(board, position)) for position in range(RULES.n_actions(board))]
 
@@ -98,27 +99,33 @@ class TicTacToe(Game):
     def against(
         self, opponent: Any = "random", *, second: bool = False, max_states: int | None = None
     ) -> MDP:
-        if not (isinstance(opponent, Mapping) or callable(opponent)):
+        if not (is_users := isinstance(opponent, Mapping) or callable(opponent)):
             if opponent not in self.opponents:
                 raise unknown("opponent", opponent, self.opponents)
             opponent = random_player if opponent == "random" else perfect_player
-        answers: dict[Board, dict[int, float]] = {}
+        read, write = cache(GRID.read), cache(GRID.write)
 
-        def replies(board: Board) -> Iterator[tuple[float, str, float, bool]]:
-            state = GRID.write(board)
-            chances = chances_of(opponent, state, _moves(board), "The opponent")
-            if answers.setdefault(board, chances) != chances:
+        def chances_in(board: Board) -> dict[int, float]:
+            return chances_of(opponent, write(board), _moves(board), "The opponent")
+
+        @cache
+        def replies(board: Board) -> list[tuple[float, str, float, bool]]:
+            chances = chances_in(board)
+            if is_users and chances != chances_in(board):
                 raise InputError(
-                    f"The opponent gave two answers for {state!r}. If it moves at random, let it "
-                    "return {move: probability}."
+                    f"The opponent gave two answers for {write(board)!r}. If it moves at random, "
+                    "let it return {move: probability}."
                 )
-            for move, chance in chances.items():
-                after, reward, over = RULES.step(board, int(move), None)
-                yield chance, GRID.write(after), 0.0 - reward, over
+            steps = [
+                (chance, *RULES.step(board, int(move), None)) for move, chance in chances.items()
+            ]
+            return [
+                (chance, write(after), 0.0 - reward, over) for chance, after, reward, over in steps
+            ]
 
         def outcomes(state: str, move: int) -> list[tuple[float, str, float, bool]]:
-            after, reward, over = RULES.step(GRID.read(state), move, None)
-            return [(1.0, GRID.write(after), reward, True)] if over else list(replies(after))
+            after, reward, over = RULES.step(read(state), move, None)
+            return [(1.0, write(after), reward, True)] if over else replies(after)
 
         empty = RULES.start(None)
         start = {GRID.write(empty): 1.0}
@@ -126,10 +133,10 @@ class TicTacToe(Game):
             start = {state: chance for chance, state, _, _ in replies(empty)}
         return MDP.from_function(
             outcomes,
-            self.actions_in,
+            lambda state: _moves(read(state)),
             start,
             self.gamma,
-            terminal=lambda state: not GRID.read(state)[2],
+            terminal=lambda state: not read(state)[2],
             name=self.name,
         )
 

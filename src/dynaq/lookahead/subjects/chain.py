@@ -8,14 +8,11 @@ from dynaq.core.arrays import Floats, Ints, Records, frozen
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import HALF_RANGE, Random
 from dynaq.core.sampling import alias_table
-from dynaq.lookahead.dynamics import Step
+from dynaq.lookahead.playouts import Played
 from dynaq.mdp.table import Table
 
-#: A slot of an alias table. It yields its own outcome if 32 random bits are at most `keep`, and
-#: otherwise passes on to the slot `other`. `first` and `mask` give the place that follows.
-SLOT = np.dtype(
-    [("reward", "f8"), ("first", "u4"), ("mask", "u4"), ("keep", "u4"), ("other", "u4")]
-)
+#: A state is known by the first of its slots, which number a power of two, and by their mask.
+PLACE = np.dtype([("first", "u4"), ("mask", "u4")])
 ENDED = HALF_RANGE - 1
 #: With several slots to an outcome, few are shared, and the processor can guess that none passes.
 SLOTS_PER_OUTCOME = 4
@@ -23,26 +20,33 @@ SLOTS_PER_OUTCOME = 4
 
 @part
 class Chain(NamedTuple):
-    """Each state has a power of two of slots. A place is the first of them, and their mask."""
+    """Each state has the slots of an alias table.
 
-    offsets: Ints
-    slots: Records
-    owners: Ints
+    A slot yields its own reward and place if 32 random bits are at most its `keep`, and otherwise
+    passes on to the slot `other`. The columns lie apart, since each step waits only for `place`.
+    """
 
-    def enter(self, state: int) -> tuple[int, int]:
-        first = as_int(self.offsets[state])
-        return first, as_int(self.offsets[state + 1]) - first - 1
+    place: Records
+    reward: Floats
+    keep: Ints
+    other: Ints
+    offsets: Ints  # The first slot of each state,
+    owners: Ints  # and the state of each slot.
 
-    def step(self, place: tuple[int, int], random: Random) -> Step:
-        for_slot, for_coin = random.halves()
-        slot = self.slots[np.uint64(place[0] + (for_slot & place[1]))]
-        while for_coin > slot["keep"]:
-            slot = self.slots[slot["other"]]
-        first = as_int(slot["first"])
-        return (first, as_int(slot["mask"])), slot["reward"], first == ENDED
-
-    def state(self, place: tuple[int, int]) -> int:
-        return as_int(self.owners[place[0]])
+    def run(self, state: int, steps: int, gamma: float, random: Random) -> Played:
+        first, total, discount = as_int(self.offsets[state]), 0.0, 1.0
+        mask = as_int(self.offsets[state + 1]) - first - 1
+        for _ in range(steps):
+            for_slot, for_coin = random.halves()
+            slot = np.uint64(first + (for_slot & mask))
+            while for_coin > self.keep[slot]:
+                slot = np.uint64(self.other[slot])
+            first, mask = as_int(self.place[slot]["first"]), as_int(self.place[slot]["mask"])
+            total += discount * self.reward[slot]
+            if first == ENDED:
+                return state, total, 0.0
+            discount *= gamma
+        return as_int(self.owners[first]), total, discount
 
 
 def markov_chain(table: Table, pair_chances: Floats) -> Chain:
@@ -54,10 +58,6 @@ def markov_chain(table: Table, pair_chances: Floats) -> Chain:
     offsets = np.r_[0, sizes.cumsum()]
     total = int(offsets[-1])
 
-    # After the slots that are drawn comes one for each outcome, which never passes.
-    pure = np.zeros(len(owners), SLOT)
-    pure["reward"], pure["keep"] = reward, HALF_RANGE - 1
-    pure["first"], pure["mask"] = np.where(after < 0, ENDED, offsets[after]), sizes[after] - 1
     filled = offsets[owners] + np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
     chance, outcome = np.zeros(total), np.zeros(total, np.int64)
     chance[offsets[:-1]] = 1  # A terminal state has one slot, which is never drawn.
@@ -65,11 +65,20 @@ def markov_chain(table: Table, pair_chances: Floats) -> Chain:
     alias = alias_table(chance, offsets)
     own, other, keep = outcome, outcome[alias.other], alias.keep.astype(np.int64)
     swapped = keep < HALF_RANGE // 2  # The likelier of a slot's two outcomes becomes its own.
-    drawn = pure[np.where(swapped, other, own)]
-    drawn["keep"] = np.where(swapped, HALF_RANGE - keep, keep) - 1
-    drawn["other"] = total + np.where(swapped, own, other)
-    states = np.arange(len(sizes), dtype=np.uint32).repeat(sizes)
-    return Chain(frozen(offsets), frozen(np.concatenate([drawn, pure])), frozen(states))
+
+    # After the slots that are drawn comes one for each outcome, which never passes.
+    yields = np.r_[np.where(swapped, other, own), : len(owners)]
+    keep = np.r_[np.where(swapped, HALF_RANGE - keep, keep), np.full(len(owners), HALF_RANGE)] - 1
+    place = np.zeros(len(owners), PLACE)
+    place["first"], place["mask"] = np.where(after < 0, ENDED, offsets[after]), sizes[after] - 1
+    indices = (
+        keep,
+        total + np.where(swapped, own, other),
+        offsets,
+        np.arange(len(sizes)).repeat(sizes),
+    )
+    columns = place[yields], reward[yields], *(column.astype(np.uint32) for column in indices)
+    return Chain._make(map(frozen, columns))
 
 
 def _distinct_outcomes(table: Table, pair_chances: Floats) -> tuple[Ints, Ints, Floats, Floats]:

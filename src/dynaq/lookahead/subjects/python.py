@@ -1,7 +1,6 @@
 """A simulator written in plain Python. Compiled code sees a number for each state and action."""
 
 import itertools
-import math
 import random as stdlib_random
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -13,19 +12,18 @@ from dynaq.core.callbacks import Callback, call_back
 from dynaq.core.errors import InputError
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import Random
-from dynaq.lookahead.dynamics import Step
-from dynaq.lookahead.playouts import Play
-from dynaq.lookahead.subjects.repeats import Repeats
+from dynaq.lookahead.dynamics import Step, sign
+from dynaq.lookahead.playouts import Play, Played
+from dynaq.lookahead.subjects.repeats import ERA, ROAMING, Repeats, watch
 from dynaq.lookahead.subjects.simulator import SimulatorSubject
 from dynaq.lookahead.subjects.snapshots import hashes_contents, size_of, snapshot
 from dynaq.lookahead.subjects.subject import MOST_ACTIONS
 from dynaq.lookahead.tree import NODES, Tree
 from dynaq.mdp.labels import Label
 
-#: The number of whichever state a rollout has reached.
-ROAMING = -1
 #: The dictionary entries, tuples and lists that hold one state.
-OVERHEAD_BYTES = 800
+OVERHEAD_BYTES = 600
+_SEQUENCES, _NUMBERS = frozenset({list, tuple, range}), frozenset({float, int})
 
 
 @part
@@ -35,6 +33,7 @@ class PythonDynamics(NamedTuple):
     on_turn: Callback
     on_keep: Callback
     listed: Ints
+    repeats: Repeats
 
     def n_actions(self, state: int) -> int:
         return call_back(self.on_n_actions, 0, (state,))
@@ -43,30 +42,28 @@ class PythonDynamics(NamedTuple):
         return as_int(self.listed[position])
 
     def step(self, state: int, action: int, random: Random) -> Step:
-        return call_back(self.on_step, (0, 0.0, False), (state, action))
+        if self.repeats.spares(state, action):
+            return self.repeats.recalled(state, action)
+        after, reward = call_back(self.on_step, (0, 0.0), (state, action))
+        self.repeats.note(state, action, after, reward)
+        return after, reward, after == ROAMING
 
     def turn(self, state: int) -> int:
         return call_back(self.on_turn, 0, (state,))
 
     def keep(self, state: int) -> None:
         call_back(self.on_keep, 0, (state,))
+        self.repeats.note_node(state)
 
 
 @part
 class PythonPlay(NamedTuple):
-    """Random play with one call of Python to a step."""
+    """Random play with one call of Python to a rollout."""
 
-    on_step: Callback
+    on_run: Callback
 
-    def enter(self, state: int) -> int:
-        return state
-
-    def step(self, place: int, random: Random) -> Step:
-        reward, terminated = call_back(self.on_step, (0.0, False), (place,))
-        return ROAMING, reward, terminated
-
-    def state(self, place: int) -> int:
-        return place
+    def run(self, state: int, steps: int, gamma: float, random: Random) -> Played:
+        return call_back(self.on_run, (0, 0.0, 0.0), (state, steps, gamma))
 
 
 class PythonSubject(SimulatorSubject):
@@ -81,19 +78,21 @@ class PythonSubject(SimulatorSubject):
     def __init__(self, simulator: Any, seed: int) -> None:
         super().__init__(simulator, "actions(state)")
         self._has_key, self._has_copy = hasattr(simulator, "key"), hasattr(simulator, "copy")
-        self._repeats = Repeats(simulator, seed)
+        self._repeats, self._random = watch(simulator, seed)
         self._uniform = stdlib_random.Random(seed + 2**128).random
         self._numbers = itertools.count()
         self._held: dict[int, Any] = {}
         self._outcomes: dict[tuple[int, int, Hashable], int] = {}  # (state, action, key of next)
         self._latest: Any = None
         self._latest_number: int | None = None
-        self._latest_step: tuple[tuple[int, int], Hashable, Step]  # Its pair, key and result.
+        self._latest_origin: tuple[int, int, Hashable]
         self._action_labels: list[Label] = []
         self._action_numbers: dict[Label, int] = {}
         self._listed = np.empty(MOST_ACTIONS, np.int32)
         methods: Any = self._n_actions, self._step, self._turn, self._keep
-        self.dynamics = self.keeper = PythonDynamics._make((*map(Callback, methods), self._listed))
+        self.dynamics = self.keeper = PythonDynamics._make(
+            (*map(Callback, methods), self._listed, self._repeats)
+        )
 
     # The user's own states
 
@@ -103,7 +102,7 @@ class PythonSubject(SimulatorSubject):
     def actions_in(self, state: Label, may_be_over: bool = False) -> Sequence[Label]:
         try:
             actions = self.problem.actions(state)
-            if type(actions) not in (list, tuple, range):
+            if type(actions) not in _SEQUENCES:
                 # The order of a set changes from one process to the next.
                 unordered = isinstance(actions, set | frozenset)
                 actions = sorted(actions, key=repr) if unordered else list(actions)
@@ -144,8 +143,9 @@ class PythonSubject(SimulatorSubject):
             step = self.problem.step(state, action, random)
         except Exception as error:
             raise self.raised(error, "step", state, action) from error
-        if type(step) is tuple and len(step) == 3 and type(step[2]) is bool:
-            if type(step[1]) in (float, int) and math.isfinite(step[1]):
+        if type(step) is tuple and len(step) == 3:  # The usual form, passed at little cost.
+            _, reward, terminated = step
+            if type(terminated) is bool and type(reward) in _NUMBERS and reward - reward == 0:
                 return step
         return self.checked_step(state, action, step)
 
@@ -164,10 +164,12 @@ class PythonSubject(SimulatorSubject):
     def forget_all_but(self, tree: Tree) -> None:
         wanted = set(tree.states[: tree.used[NODES]].view(np.int64).tolist())
         self._held = {state: held for state, held in self._held.items() if state in wanted}
-        self._outcomes = {key: state for key, state in self._outcomes.items() if key[0] in wanted}
-        self._repeats.steps = {
-            pair: step for pair, step in self._repeats.steps.items() if step[0] in wanted
+        self._outcomes = {
+            origin: state
+            for origin, state in self._outcomes.items()
+            if state in wanted and origin[0] in wanted
         }
+        self._repeats.gauge[ERA] += 1
         self._latest_number = None
 
     def held(self, state: int) -> Label:
@@ -209,7 +211,7 @@ class PythonSubject(SimulatorSubject):
         return self.outcome(state, action, after), reward, terminated
 
     def random_play(self) -> Play:
-        return PythonPlay(Callback(self._random_step))
+        return PythonPlay(Callback(self._run))
 
     # What compiled code calls
 
@@ -221,42 +223,40 @@ class PythonSubject(SimulatorSubject):
     def _turn(self, state: int) -> int:
         return self.turn(self.held(state))
 
-    def _step(self, state: int, action: int) -> Step:
-        pair, repeats = (state, action), self._repeats
-        if repeats.active and (step := repeats.recalled(pair)):
-            return step
+    def _step(self, state: int, action: int) -> tuple[int, float]:
         held = self._latest if state == self._latest_number else self._own(self._held[state])
-        after, reward, terminated = self._stepped(held, self._action_labels[action], repeats.random)
-        key = number = None
+        after, reward, terminated = self._stepped(held, self._action_labels[action], self._random)
+        number = ROAMING if terminated else None
         if not terminated and state in self._held:
-            key = self._key(after)
-            number = self._outcomes.get((state, action, key))
-        step = next(self._numbers) if number is None else number, reward, terminated
-        if repeats.active:
-            repeats.compare(pair, step)
-        self._latest, self._latest_number, self._latest_step = after, step[0], (pair, key, step)
-        return step
+            self._latest_origin = state, action, self._key(after)
+            number = self._outcomes.get(self._latest_origin)
+        self._latest = after
+        self._latest_number = number = next(self._numbers) if number is None else number
+        return number, reward
 
     def _keep(self, state: int) -> int:
-        pair, key, step = self._latest_step
         self._held[state] = held = self._own(self._latest)
         if self._has_copy:  # The key may be the latest state itself, which is about to change.
-            key = self._key(held)
-        self._outcomes[*pair, key] = state
-        if self._repeats.active:
-            self._repeats.steps[pair] = step
+            self._latest_origin = *self._latest_origin[:2], self._key(held)
+        self._outcomes[self._latest_origin] = state
         return 0
 
-    def _random_step(self, state: int) -> tuple[float, bool]:
+    def _run(self, state: int, steps: int, gamma: float) -> Played:
         held = self._latest if state == self._latest_number else self._own(self._held[state])
-        actions = self.actions_in(held)
-        turn = self.turn(held) if self._has_copy else None  # Otherwise only if it matters.
-        action = actions[int(self._uniform() * len(actions))]
-        self._latest, reward, terminated = self._stepped(held, action, self._repeats.random)
-        self._latest_number = ROAMING
-        if reward and (self.turn(held) if turn is None else turn):
-            return -reward, terminated
-        return reward, terminated
+        total, discount, random, uniform = 0.0, 1.0, self._random, self._uniform
+        for _ in range(steps):
+            actions = self.actions_in(held)
+            turn = self.turn(held) if self._has_copy else None  # Otherwise only if it matters.
+            action = actions[int(uniform() * len(actions))]
+            after, reward, terminated = self._stepped(held, action, random)
+            if reward:
+                total += discount * reward * sign(self.turn(held) if turn is None else turn)
+            held, discount = after, discount * gamma
+            if terminated:
+                discount = 0.0
+                break
+        self._latest, self._latest_number = held, ROAMING
+        return ROAMING, total, discount
 
 
 @np.errstate(over="ignore")
