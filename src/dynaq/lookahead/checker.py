@@ -52,6 +52,8 @@ def walk(subject: SimulatorSubject, state: Label, steps: int, random: Random, tw
             raise InputError(f"{subject.name} lists an action twice in state {shown}.")
         subject.turn(state)
         action, twin = actions[random.below(len(actions))], Random(random.state.copy())
+        if twice:
+            subject.reseed(random)
         after, reward, terminated = subject.sample(state, action, random)
         if _mark(subject, state) != before:
             raise InputError(
@@ -59,6 +61,7 @@ def walk(subject: SimulatorSubject, state: Label, steps: int, random: Random, tw
                 f"{state!r}. Return a new state, or define copy(state) to make a full copy."
             )
         if twice:
+            subject.reseed(twin)
             again, *rest = subject.sample(state, action, twin)
             if subject.contents(again) != subject.contents(after) or rest != [reward, terminated]:
                 raise InputError(

@@ -79,7 +79,8 @@ class PythonSubject(SimulatorSubject):
         super().__init__(simulator, "actions(state)")
         self._has_key, self._has_copy = hasattr(simulator, "key"), hasattr(simulator, "copy")
         self._repeats, self._random = watch(simulator, seed)
-        self._uniform = stdlib_random.Random(seed + 2**128).random
+        self._uniform = stdlib_random.Random(f"rollouts {seed}").random
+        self._real_luck = stdlib_random.Random(f"real steps {seed}")
         self._numbers = itertools.count()
         self._held: dict[int, Any] = {}
         self._outcomes: dict[tuple[int, int, Hashable], int] = {}  # (state, action, key of next)
@@ -97,7 +98,12 @@ class PythonSubject(SimulatorSubject):
     # The user's own states
 
     def first_state(self, random: Random) -> Label:
-        return self.called("start", _seeded(random))
+        self.reseed(random)
+        return self.called("start", self._real_luck)
+
+    @np.errstate(over="ignore")
+    def reseed(self, random: Random) -> None:
+        self._real_luck.seed(int(random.bits()))
 
     def actions_in(self, state: Label, may_be_over: bool = False) -> Sequence[Label]:
         try:
@@ -116,7 +122,7 @@ class PythonSubject(SimulatorSubject):
         return actions
 
     def sample(self, state: Label, action: Label, random: Random) -> tuple[Label, float, bool]:
-        return self._stepped(self._own(state), action, _seeded(random))
+        return self._stepped(self._own(state), action, self._real_luck)
 
     def contents(self, state: Label) -> Hashable:
         return snapshot(self.called("key", state) if self._has_key else state)
@@ -257,8 +263,3 @@ class PythonSubject(SimulatorSubject):
                 break
         self._latest, self._latest_number = held, ROAMING
         return ROAMING, total, discount
-
-
-@np.errstate(over="ignore")
-def _seeded(random: Random) -> stdlib_random.Random:
-    return stdlib_random.Random(int(random.bits()))

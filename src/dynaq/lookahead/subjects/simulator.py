@@ -36,6 +36,9 @@ class SimulatorSubject(Subject):
     def sample(self, state: Label, action: Label, random: Random) -> tuple[Label, float, bool]:
         raise NotImplementedError
 
+    def reseed(self, random: Random) -> None:
+        """Make the next `sample` depend on `random` alone. `first_state` does so too."""
+
     def turn(self, state: Label) -> int:
         turn = self.called("turn", state) if self.players == 2 else 0
         if turn not in (0, 1):

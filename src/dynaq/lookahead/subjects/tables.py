@@ -20,7 +20,7 @@ from dynaq.models import Model
 from dynaq.policies import FixedPolicy
 
 #: A chain pays for its making only while it fits in the processor's cache.
-MOST_CHAINED_OUTCOMES = 100_000
+MOST_CHAINED_OUTCOMES = 5000
 
 
 @part
