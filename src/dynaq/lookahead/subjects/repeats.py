@@ -98,7 +98,7 @@ def watch(simulator: Any, seed: int) -> tuple[Repeats, random.Random]:
     own = [each for each in own if not isinstance(each, random.SystemRandom)]  # It has no state.
 
     def positions() -> object:
-        return random.getstate(), pickle.dumps([np.random.get_bit_generator().state, own])
+        return random.getstate(), pickle.dumps([np.random.get_state(), own])  # noqa: NPY002
 
     first, steps = positions(), np.zeros(SLOTS if gauge[ACTIVE] else 1, STEP)
     coin = Random(np.zeros(1, np.uint64))
