@@ -9,6 +9,7 @@ from dynaq.core.arrays import Ints
 from dynaq.experiments.cell import Cell
 from dynaq.experiments.records import Keep, Records, Rows, bytes_per_run
 from dynaq.experiments.runner import Runner
+from dynaq.experiments.turn import Turn
 
 Job = tuple[Cell, range]
 
@@ -41,7 +42,7 @@ def make_batch(
     stop: Ints,
     into: Records | None = None,
     watch: Callable[[Runner], Any] = id,
-    turn: Any = None,
+    turn: Turn | None = None,
 ) -> Batch:
     """Make as many of the job's runs as `seconds` allow, `into` those records or else as rows."""
     cell, runs = job

@@ -1,7 +1,6 @@
 """One worker: it takes runs one after another, and writes each into its row of the records."""
 
 import time
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from dynaq.core.errors import InputError
 from dynaq.core.pool import USED, pools_in, with_room
 from dynaq.experiments.budget import WAYS_OUT, longest_episode
 from dynaq.experiments.records import Finisher, Recorder, Records
+from dynaq.experiments.turn import Turn
 from dynaq.problems.sampled import MetStates
 from dynaq.values import EPISODES, STEPS, Context
 
@@ -24,7 +24,7 @@ PROBED_RUNS, BRIEF_SECONDS = 3, 70e-6
 
 class Headway(NamedTuple):
     runs: float  # Counting a share of the present one.
-    seconds: float  # Apart from compiling.
+    seconds: float  # Apart from compiling, and from waiting for a turn.
 
 
 class Runner:
@@ -63,18 +63,15 @@ class Runner:
         share = int(clock[STEPS if budget.steps else EPISODES]) / budget.size
         return Headway(finished + share, time.monotonic() - self._began)
 
-    def work(self, runs: range, seconds: float, turn: Any = None) -> range:
-        """Make the first of `runs`, and then more while `seconds` last. Returns those made.
-
-        Brief runs are made while holding the lock `turn`: threads that share them spend longer
-        passing the GIL than they gain.
-        """
+    def work(self, runs: range, seconds: float, turn: Turn | None = None) -> range:
+        """Make the first of `runs`, and then more while `seconds` last. Returns those made."""
         made = self._make(runs[:PROBED_RUNS], 0, seconds, self._timed)
-        if made == PROBED_RUNS:
+        if turn:
             asked = time.monotonic()
-            with turn if turn and self._busy < BRIEF_SECONDS * self._calls else nullcontext():
-                seconds += time.monotonic() - asked
-                made = self._make(runs, made, seconds, self.cell.interact)
+            turn.found(brief=self._busy < BRIEF_SECONDS * self._calls)
+            self._began += time.monotonic() - asked
+        if made == PROBED_RUNS:
+            made = self._make(runs, made, seconds, self.cell.interact)
         self._finisher.flush()
         return runs[:made]
 

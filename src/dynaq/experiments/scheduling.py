@@ -14,6 +14,7 @@ from dynaq.experiments.batches import Backlog, Batch, Job, Recipe, make_batch
 from dynaq.experiments.cell import Cell
 from dynaq.experiments.records import Records
 from dynaq.experiments.runner import Headway, Runner
+from dynaq.experiments.turn import Turn
 
 TICK_SECONDS = 0.1
 BATCH_SECONDS = 0.25
@@ -44,7 +45,7 @@ class Threads:
 
     def __init__(self, count: int, recipe: Recipe, into: Records | None) -> None:
         self._count, self._recipe, self._into = count, recipe, into
-        self._stop, self._turn = counters(2), threading.Lock()
+        self._stop, self._turn = counters(2), Turn()
         self._runners: dict[int, Runner] = {}
 
     def size(self) -> int:
@@ -52,9 +53,11 @@ class Threads:
 
     def make(self, job: Job) -> Batch:
         try:
-            return make_batch(
-                job, self._recipe, BATCH_SECONDS, self._stop, self._into, self._watch, self._turn
-            )
+            with self._turn.batch():
+                return make_batch(
+                    job, self._recipe, BATCH_SECONDS, self._stop, self._into, self._watch,
+                    self._turn,
+                )  # fmt: skip
         finally:
             self._runners.pop(threading.get_ident(), None)
 
