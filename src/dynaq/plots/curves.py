@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from dynaq.core.errors import InputError
 from dynaq.experiments.budget import Budget
@@ -58,6 +58,7 @@ def draw_curves(
         axes.locator_params(axis="x", nbins=5)  # Six-digit steps would run together.
         if measure == CURVES["episode_steps"] and axes.dataLim.y1 > 30 * axes.dataLim.minposy:
             axes.set_yscale("log")
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=20))
             axes.yaxis.set(major_formatter="{x:,.0f}", minor_formatter=NullFormatter())
         if budget.steps and isinstance(problem, ChangingMDP):
             for step in (step for step in problem.phases if 0 < step < budget.steps):
