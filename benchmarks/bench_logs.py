@@ -79,9 +79,9 @@ def write_log(path, states, noise=0.0):
 
 
 def speed_on(path, name):
-    ours, advice = timed(lambda: dq.fit(path, 0.95, method="plain"), 2)
+    ours, advice = timed(lambda: dq.fit(path, 0.95, method="plain"), 1)
     for engine in ("c", "pyarrow"):
-        theirs, values = timed(lambda engine=engine: pandas_and_quantecon(path, 0.95, engine), 2)
+        theirs, values = timed(lambda engine=engine: pandas_and_quantecon(path, 0.95, engine), 1)
         assert np.allclose(dq.solve(advice.model).values, values, atol=1e-5)
         job = f"Read, count and solve, {name}, pandas engine {engine}"
         details = f"{ours:.2f} s against {theirs:.2f} s"
