@@ -82,7 +82,8 @@ def test_labels_stay_text_and_a_failed_cell_sets_the_exit_code(cli, experiment, 
     assert f"1 of 2 cells failed:\n  _{label} on Blackjack-v1: The optimal" in printed
     assert f"_{label}: value error" in page.text
     assert "script" not in page.tags
-    assert "\n'=1+" in (tmp_path / "summary.csv").read_text()
+    with open(tmp_path / "summary.csv") as file:
+        assert next(csv.DictReader(file))["problem"] == f"'{label}"
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 from dynaq import figures
 from dynaq.cli import options
-from dynaq.cli.output import print_json, print_table, shown
+from dynaq.cli.output import print_json, print_table
 from dynaq.core.errors import InputError, whole
+from dynaq.core.wording import brief
 
 #: Numbers with no more rows than this are printed as well as written.
 MOST_ROWS = 25
@@ -83,7 +84,7 @@ def _draw_all(names: list[str], given: dict[str, int], out: Path, as_json: bool)
 
 def _draw(name: str, given: dict[str, int], out: Path) -> tuple[dict[str, Any], list[list[str]]]:
     """What was written and, if they are few, the means as rows of text under their header."""
-    from dynaq.figures.tools import plain_rows, save
+    from dynaq.figures.tools import save
 
     script = importlib.import_module(f"dynaq.figures.{figures.SCRIPTS[name].stem}")
     own = {key: given[key] for key in figures.options(name) if key in given}
@@ -92,6 +93,6 @@ def _draw(name: str, given: dict[str, int], out: Path) -> tuple[dict[str, Any], 
     gamma = float(numbers.pop("gamma").iloc[0])
     report = {"name": name, "about": figures.about(name), "gamma": gamma, "seed": own.get("seed")}
     is_short = len(numbers) <= MOST_ROWS and "mean" in numbers
-    rows = [list(numbers), *plain_rows(numbers)] if is_short else []
-    table = [[cell if isinstance(cell, str) else shown(cell) for cell in row] for row in rows]
+    rows = [list(numbers), *numbers.to_dict("split")["data"]] if is_short else []
+    table = [[cell if isinstance(cell, str) else brief(cell) for cell in row] for row in rows]
     return report | {"png": png, "csv": csv}, table

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from dynaq.cli import options
-from dynaq.cli.output import print_json, print_table, print_written, progress_bar, shown
+from dynaq.cli.output import print_json, print_table, print_written, progress_bar
 from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.settings import parse_value
+from dynaq.core.wording import brief
 
 if TYPE_CHECKING:
     from dynaq.experiments.result import Result
@@ -134,7 +135,7 @@ def _print_report(results: list["Result"], rows: list[dict[str, Any]]) -> None:
             ["agent", budget.unit, "value error", "greedy value"],
             (
                 [row["agent"], f"{point[budget.unit]:,}"]
-                + [shown(point.get(k, {}).get("mean")) for k in ("value_error", "greedy_value")]
+                + [brief(point.get(k, {}).get("mean")) for k in ("value_error", "greedy_value")]
                 for row in rows
                 for point in row["checkpoints"]
             ),
@@ -145,11 +146,11 @@ def _cells(row: dict[str, Any]) -> list[str]:
     reward, greedy = row["total_reward"], row["greedy_value"]
     return [
         row["agent"],
-        shown(reward["mean"]),
-        "-" if reward["low"] is None else f"{shown(reward['low'])} to {shown(reward['high'])}",
+        brief(reward["mean"]),
+        "-" if reward["low"] is None else f"{brief(reward['low'])} to {brief(reward['high'])}",
         f"{row['steps']:,.0f}",
         f"{row['updates']:,.0f}",
-        shown(greedy and greedy["mean"]),
-        shown(row["optimal_value"]),
-        shown(row.get("value_error", {}).get("mean")),
+        brief(greedy and greedy["mean"]),
+        brief(row["optimal_value"]),
+        brief(row.get("value_error", {}).get("mean")),
     ]

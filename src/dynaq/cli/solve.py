@@ -11,6 +11,7 @@ from dynaq.cli import options
 from dynaq.cli.output import print_json, print_table, print_written, progress_bar, shown_label
 from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.errors import InputError
+from dynaq.core.wording import counted
 
 if TYPE_CHECKING:
     from dynaq.solvers import Solution
@@ -104,7 +105,7 @@ def _print_report(solution: "Solution", states: list[Any]) -> None:
         print()
     name = next(iter(numbers))
     print(f"Start {name}: {fixed(solution.start_value)}. {MEANINGS[solution.criterion]}")
-    rounds = f"{solution.iterations:,} iteration{'' if solution.iterations == 1 else 's'}"
+    rounds = counted(solution.iterations, "iteration")
     print(f"Error bound: {_rounded_up(solution.error_bound)}, by {solution.method} in {rounds}.")
     if not solution.converged:
         print("NOT CONVERGED: --max-iterations stopped it, so these actions may not be the best.")

@@ -1,4 +1,4 @@
-"""Stored files: named arrays and a JSON header in one versioned NumPy archive, with no pickle."""
+"""Files: reading text, writing without loss, and versioned archives of arrays with no pickle."""
 
 import json
 import os
@@ -31,6 +31,20 @@ def replacing(path: PathLike) -> Iterator[Path]:
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+def read_text(path: PathLike, most: int) -> str:
+    """The text of a file that a user typed, refused if it has over `most` characters."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(most + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from error
+    if len(text) > most:
+        raise InputError(f"{path} is longer than the limit of {most:,} characters.")
+    return text
 
 
 def made_folder(folder: PathLike) -> Path:

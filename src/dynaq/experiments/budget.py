@@ -10,6 +10,7 @@ from dynaq.agents.loop import NEVER
 from dynaq.core.arrays import Ints, frozen
 from dynaq.core.errors import InputError, whole
 from dynaq.core.times import checkpoint_times
+from dynaq.core.wording import counted
 from dynaq.mdp.graph import can_end
 from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.problem import Problem
@@ -42,7 +43,7 @@ class Budget(NamedTuple):
         return evenly(self.mark_every, self.steps) if self.steps else np.zeros(0, int)
 
     def in_words(self, runs: int) -> str:
-        return f"{runs:,} {'run' if runs == 1 else 'runs'} of {self.size:,} {self.unit}"
+        return f"{counted(runs, 'run')} of {self.size:,} {self.unit}"
 
 
 @lru_cache

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynaq.core.arrays import Floats
+from dynaq.core.wording import brief
 from dynaq.experiments.columns import METRICS
 from dynaq.experiments.grid import Setup
 from dynaq.experiments.ledger import Entry
@@ -257,13 +258,6 @@ class Comparison:
 
 def _named(entry: Entry) -> dict[str, Any]:
     return {"agent": entry.agent, "varied": entry.varied}
-
-
-def brief(value: float) -> str:
-    """Four significant digits, and no exponent for a large number."""
-    if math.isnan(value):
-        return "-"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0:.4g}"
 
 
 def interval(estimate: Estimate) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dynaq.agents.settings import AgentSettings
+from dynaq.core.archive import read_text
 from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError, nearest, unknown, whole
 from dynaq.core.settings import Settings, parse_value
@@ -58,16 +59,9 @@ class Grid(NamedTuple):
 
 def read_file(path: Path) -> tuple[dict[str, Any], str]:
     """An experiment file's tables, and its text."""
+    text = read_text(path, MOST_BYTES)
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MOST_BYTES + 1)
-        if len(text) > MOST_BYTES:
-            raise InputError(f"{path} is longer than the limit of {MOST_BYTES:,} characters.")
         return tomllib.loads(text), text
-    except OSError as error:
-        raise InputError(f"Cannot read the experiment {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
 

@@ -1,6 +1,5 @@
 """Several results of one problem and budget, side by side: as JSON, as curves and as files."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -98,16 +97,16 @@ def write(results: Sequence["Result"], folder: PathLike) -> list[Path]:
 
 def _write_curves(named: Mapping[str, "Result"], path: Path) -> None:
     """One row for each agent and point, with each measure's mean and 95% interval."""
-    from dynaq.tables import write_csv
+    import pandas
 
-    rows, header = [], []
+    from dynaq.tables import write_frame
+
+    frames = []
     for label, result in named.items():
-        columns = {}
+        columns: dict[str, Any] = {"agent": label, "gamma": result.problem.gamma}
         for measure, (times, samples) in learning_curves(result).items():
-            columns[result.budget.unit.removesuffix("s")] = times.tolist()
+            columns[result.budget.unit.removesuffix("s")] = times
             for suffix, values in zip(("", "_low", "_high"), mean_interval(samples), strict=True):
-                cells = [None if math.isnan(value) else value for value in values.tolist()]
-                columns[measure.replace(" ", "_") + suffix] = cells
-        header = ["agent", "gamma", *columns]
-        rows += [(label, result.problem.gamma, *row) for row in zip(*columns.values(), strict=True)]
-    write_csv(path, header, rows)
+                columns[measure.replace(" ", "_") + suffix] = values
+        frames.append(pandas.DataFrame(columns))
+    write_frame(path, pandas.concat(frames))

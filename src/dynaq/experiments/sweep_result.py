@@ -18,7 +18,7 @@ from dynaq.experiments.ledger import Entry, Ledger
 from dynaq.experiments.origin import Origin
 from dynaq.experiments.store import Store
 from dynaq.experiments.sweep_tables import failure_groups
-from dynaq.tables import write_csv
+from dynaq.tables import write_frame
 
 if TYPE_CHECKING:
     import pandas
@@ -99,7 +99,9 @@ class Sweep:
         """One row for each cell: its mean and interquartile mean over all runs, with intervals."""
         import pandas
 
-        return pandas.DataFrame(self._summary_rows(), columns=self._summary_header())
+        header = ["problem", "gamma", "agent", *self._varied.values(), "metric", "runs"]
+        header += [*_STATISTICS, "cell", "error"]
+        return pandas.DataFrame(self._summary_rows(), columns=header)
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row for each run of each cell that did not fail."""
@@ -145,7 +147,7 @@ class Sweep:
         self._store.copy_to(Store(folder), self._ledger.rows, self.runs)
         with suppress(OSError):
             (folder / "report.html").unlink()  # It would tell of another sweep.
-        write_csv(folder / "summary.csv", self._summary_header(), self._summary_rows())
+        write_frame(folder / "summary.csv", self.summary())
         if report:
             self.to_html(folder / "report.html")
         return [folder / name for name in ["runs", "summary.csv", *["report.html"] * report]]
@@ -158,10 +160,6 @@ class Sweep:
         names = (name for each in self._grid.candidates for name in each.varied)
         return {name: f"setting.{name}" if name in taken else name for name in names}
 
-    def _summary_header(self) -> list[str]:
-        front = ["problem", "gamma", "agent", *self._varied.values()]
-        return [*front, "metric", "runs", *_STATISTICS, "cell", "error"]
-
     def _summary_rows(self) -> Iterator[list[Any]]:
         for comparison in self.comparisons:
             gamma = comparison.problem.gamma
@@ -171,7 +169,7 @@ class Sweep:
                 yield [
                     *(entry.problem, gamma, entry.agent, *map(entry.varied.get, self._varied)),
                     *(comparison.metric, self.runs),
-                    *(None if math.isnan(number) else number for number in numbers),
+                    *numbers,
                     *(entry.key, entry.error),
                 ]
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dynaq.experiments.comparison import Comparison, Standing, brief, interval, listed
+from dynaq.core.wording import brief
+from dynaq.experiments.comparison import Comparison, Standing, interval, listed
 from dynaq.experiments.ledger import Entry
 from dynaq.experiments.naming import described
 

@@ -13,7 +13,7 @@ from dynaq.experiments.statistics import mean_interval
 from dynaq.plots.maze_map import draw_grid
 from dynaq.plots.style import PALETTE, line_style, new_figure, save_png, tidy
 from dynaq.problems.maze import MOVES
-from dynaq.tables import write_csv
+from dynaq.tables import write_frame
 
 
 def means(samples: Any, **columns: Any) -> pd.DataFrame:
@@ -89,11 +89,6 @@ def draw_heat(axes: Axes, numbers: pd.DataFrame, x: str, y: str, z: str, **style
 def save(numbers: pd.DataFrame, figure: Figure, stem: str | Path) -> tuple[Path, Path]:
     """Write `stem`.png and `stem`.csv, and return their paths."""
     picture, table = Path(f"{stem}.png"), Path(f"{stem}.csv")
-    write_csv(table, numbers.columns, plain_rows(numbers))
+    write_frame(table, numbers)
     save_png(figure, picture)
     return picture, table
-
-
-def plain_rows(numbers: pd.DataFrame) -> list[list[Any]]:
-    """Rows of Python values, in which whole numbers are ints and what is missing is None."""
-    return numbers.convert_dtypes().to_dict("split")["data"]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dynaq.core.arrays import Ints
+from dynaq.core.wording import brief, counted
 from dynaq.offline.findings import Findings
 from dynaq.offline.gain import CONFIDENCE, THIN, BlindSpots, Gain
 from dynaq.offline.improvement import LEAST_TRIES
@@ -166,9 +167,5 @@ def cells(row: "StateAdvice") -> list[str]:
     ]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value + 0:.3g}"
+    return brief(value, 3)

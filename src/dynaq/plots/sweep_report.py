@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 
 from dynaq.core.archive import PathLike
 from dynaq.core.errors import InputError
+from dynaq.core.wording import brief
 from dynaq.experiments.columns import METRICS, in_words
-from dynaq.experiments.comparison import Comparison, brief
+from dynaq.experiments.comparison import Comparison
 from dynaq.experiments.origin import Origin
 from dynaq.experiments.statistics import Estimate
 from dynaq.experiments.sweep_result import Sweep

@@ -4,13 +4,13 @@ import inspect
 import os
 import pkgutil
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dynaq.core.archive import PathLike
+from dynaq.core.archive import PathLike, read_text
 from dynaq.core.errors import InputError, nearest, unknown
 from dynaq.mdp import storage
 from dynaq.mdp.builders import start_distribution
@@ -62,19 +62,7 @@ def load(
 
 
 def read_maze_text(path: PathLike) -> str:
-    try:
-        with _reading(path), open(path, encoding="utf-8-sig") as file:
-            return file.read(MOST_CHARACTERS + 1)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from error
-
-
-@contextmanager
-def _reading(path: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    return read_text(path, MOST_CHARACTERS)
 
 
 def _names_a_file(text: str) -> bool:
@@ -89,7 +77,7 @@ def _load_file(path: Path, gamma: float | None, options: dict[str, Any]) -> Prob
         return _load_table(path, gamma, options)
     top = b""
     if os.path.isfile(path):  # A pipe can be read only once, and is taken for a maze.
-        with _reading(path), path.open("rb") as file:
+        with suppress(OSError), path.open("rb") as file:  # The maze's reader will say why.
             top = file.read(4096)
     if top.startswith(_ARCHIVE_MARK) or path.suffix.lower() == ".npz":
         return _called(lambda: storage.load(path), options, path.name)
