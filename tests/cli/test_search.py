@@ -16,7 +16,17 @@ def test_a_position_is_analysed(cli, tmp_path):
 
 @pytest.mark.parametrize("moves", ["0,3,1,4", "0 3 1 4", "0, 3, 1, 4,"])
 def test_json(cli, moves):
-    _, out, _ = cli("search", "tic-tac-toe", "--moves", moves, "--simulations", 500, "--json")
+    _, out, _ = cli(
+        "search",
+        "tic-tac-toe",
+        "--moves",
+        moves,
+        "--simulations",
+        500,
+        "--json",
+        "--workers",
+        "all",
+    )
     report = json.loads(out)
     assert (report["state"], report["action"], report["main_line"]) == ("XX./OO./...", 2, [2])
     assert sum(row["visits"] for row in report["actions"]) == 500
@@ -36,6 +46,7 @@ def test_a_state_of_a_maze_and_another_method(cli):
         (["connect-four", "--moves", "0,1,0,1,0,1,0"], "is terminal"),
         (["connect-four", "--moves", "3,,4"], "an empty move"),
         (["connect-four", "--method", "dyna-q"], "Unknown method 'dyna-q'"),
+        (["connect-four", "--workers", "0"], "workers must be at least 1"),
         (["dyna-maze", "--state", "9,9"], "Unknown state"),
     ],
 )

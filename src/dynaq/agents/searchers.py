@@ -96,6 +96,11 @@ class Searcher(AgentSettings, kw_only=True):
     def _reuses_tree(self) -> bool:
         return False
 
+    @property
+    def _tree_mb(self) -> float:
+        """0 for a searcher whose tree is only a root."""
+        return 0
+
     def _for_gamma(self, gamma: float) -> Self:
         """These settings with the horizon settled."""
         if self.horizon:
@@ -130,9 +135,15 @@ class Searcher(AgentSettings, kw_only=True):
         zeroed: bool = False,
     ) -> "Tree":
         """One of so many `trees`, with room for `simulations` from a root with these `actions`."""
-        from dynaq.lookahead.tree import new_tree
+        from dynaq.lookahead.tree import EDGE, new_tree
 
-        return new_tree(root, 1, actions, 2**62, 0, zeroed)
+        require_memory(self._tree_mb * 1e6, "The tree", "Lower memory_mb.")
+        least = actions * EDGE.itemsize + subject.state_bytes + ROOT_BYTES  # The root always fits.
+        most_bytes = max(int(self._tree_mb * 1e6 / trees), least)
+        # A simulation adds a node and opens one. Blocks of children take under 4 places a node.
+        nodes, edges = 4 * simulations + 1, (simulations + 1) * subject.most_actions
+        size = (nodes, edges) if self._tree_mb else (1, actions)
+        return new_tree(root, *size, most_bytes, subject.state_bytes, zeroed)
 
     def _planner(
         self, subject: "Subject", tree: "Tree", playout: "Playout", random: Random
@@ -238,23 +249,9 @@ class MCTS(Searcher, name="mcts", kw_only=True):
     def _reuses_tree(self) -> bool:
         return self.reuse
 
-    def _tree(
-        self,
-        subject: "Subject",
-        root: "State",
-        actions: int,
-        simulations: int,
-        trees: int,
-        zeroed: bool = False,
-    ) -> "Tree":
-        from dynaq.lookahead.tree import EDGE, new_tree
-
-        require_memory(self.memory_mb * 1e6, "The tree", "Lower memory_mb.")
-        least = actions * EDGE.itemsize + subject.state_bytes + ROOT_BYTES  # The root always fits.
-        most_bytes = max(int(self.memory_mb * 1e6 / trees), least)
-        # A simulation adds a node and opens one. Blocks of children take under 4 places a node.
-        nodes, edges = 4 * simulations + 1, (simulations + 1) * subject.most_actions
-        return new_tree(root, nodes, edges, most_bytes, subject.state_bytes, zeroed)
+    @property
+    def _tree_mb(self) -> float:
+        return self.memory_mb
 
     def _planner(
         self, subject: "Subject", tree: "Tree", playout: "Playout", random: Random

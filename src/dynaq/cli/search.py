@@ -53,8 +53,9 @@ def command(
     problem_options: ProblemOptions,
     seed: options.Seed = 0,
     workers: Annotated[
-        int, Option(help="Threads. Each grows a tree, so the result depends on it.")
-    ] = 1,
+        str,
+        Option(metavar="N|all", help="Threads. Each grows a tree, so the result depends on it."),
+    ] = "1",
     rows: Annotated[int, Option(min=0, help="The most actions to print in the table.")] = 40,
     out: options.Out = None,
     as_json: options.AsJson = False,
@@ -84,7 +85,7 @@ def command(
             state if state is None or isinstance(problem, Game) else _label(state, problem.states),
             moves=[_label(move, problem.actions) for move in _split(moves or "", problem)],
             seed=seed,
-            workers=workers,
+            workers=None if workers == "all" else parse_value(workers),
             progress=progress,
         )
     if as_json:
