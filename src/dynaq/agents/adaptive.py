@@ -60,7 +60,7 @@ OUTLOOK = np.dtype(
 
 
 @part
-class MetStates(NamedTuple):
+class VisitOrder(NamedTuple):
     """The states that have been met, in order."""
 
     order: Ints
@@ -82,8 +82,8 @@ class MetStates(NamedTuple):
         return True
 
 
-def met_states(states: int) -> MetStates:
-    return MetStates(np.zeros(states, np.uint32), np.zeros(states, bool), counters(1))
+def visit_order(states: int) -> VisitOrder:
+    return VisitOrder(np.zeros(states, np.uint32), np.zeros(states, bool), counters(1))
 
 
 @part
@@ -125,7 +125,7 @@ class Adaptive(NamedTuple):
     valuer: Hope
     acting: Ripples
     task: Ripples
-    met: MetStates
+    met: VisitOrder
     planning_steps: int
     retest_share: float
     task_gamma: float
@@ -300,7 +300,7 @@ class AdaptiveDyna(ExplorerSettings, name="adaptive-dyna", kw_only=True):
             Hope(model, np.full(shape, -np.inf), np.zeros(1, OUTLOOK), gamma),
             ripples(shape, context.legal, UNTRIED, tolerance),
             ripples(shape, context.legal, -np.inf, tolerance),
-            met_states(shape[0]),
+            visit_order(shape[0]),
             self.planning_steps,
             self.retest_share,
             context.problem.gamma,

@@ -19,6 +19,7 @@ from dynaq.core.errors import InputError, flag, number, whole
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import compilable
 from dynaq.core.pool import pools_in, with_room
+from dynaq.core.random import checked_seed
 from dynaq.mdp.greedy import greedy_choices
 from dynaq.mdp.labels import Label
 from dynaq.mdp.policy import Policy, reported_values
@@ -99,10 +100,18 @@ class Agent:
     0.75
     """
 
-    def __init__(self, settings: Any, problem: Any, seed: int = 0, *, run: int = 0) -> None:
-        self.problem = load(problem)
+    def __init__(
+        self,
+        problem: Any,
+        settings: Any,
+        *,
+        gamma: float | None = None,
+        seed: int = 0,
+        run: int = 0,
+    ) -> None:
+        self.problem = load(problem, gamma)
         self.settings = settled(settings, self.problem)
-        context = new_context(self.problem, whole("seed", seed, 0, 2**128), whole("run", run))
+        context = new_context(self.problem, checked_seed(seed), whole("run", run))
         self._bound: dict[object, Callable[..., Any]] = {}
         self._found: dict[Label, tuple[int, bool]] = {}
         self._checked = False

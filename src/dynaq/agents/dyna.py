@@ -76,8 +76,10 @@ class DynaSettings(ValueSettings, kw_only=True):
     def resolved(self, problem: Problem) -> Self:
         return dataclasses.replace(super().resolved(problem), model=model_for(problem, self.model))
 
-    def start(self, problem: Any, seed: int = 0, *, run: int = 0) -> DynaAgent:
-        return DynaAgent(self, problem, seed, run=run)
+    def start(
+        self, problem: Any, seed: int = 0, *, gamma: float | None = None, run: int = 0
+    ) -> DynaAgent:
+        return DynaAgent(problem, self, gamma=gamma, seed=seed, run=run)
 
     def build_model(self, context: Context) -> Model:
         # With one-hot features, the mean next feature vector is each next state's share of counts.

@@ -7,9 +7,8 @@ from dynaq.agents.dyna import MOST_PLANNING_STEPS
 from dynaq.agents.settings import AgentSettings
 from dynaq.core.arrays import Floats
 from dynaq.core.errors import number, whole
-from dynaq.mdp.mdp import MDP, ChangingMDP
+from dynaq.mdp.mdp import phases_of
 from dynaq.mdp.problem import Problem
-from dynaq.mdp.table import Table
 from dynaq.planning.ripples import solved_q
 
 #: A change is passed on once it is this share of what one step's discount takes from the value.
@@ -57,12 +56,6 @@ class ScaledSettings(ExplorerSettings, kw_only=True):
     def resolved(self, problem: Problem) -> Self:
         if self.reward_size != "auto":
             return self
-        largest = max((abs(table.reward).max() for table in tables_of(problem)), default=0)
+        mdps = phases_of(problem).values()
+        largest = max((abs(mdp.table.reward).max() for mdp in mdps), default=0)
         return dataclasses.replace(self, reward_size=float(largest) or 1.0)
-
-
-def tables_of(problem: Problem) -> list[Table]:
-    """One for each phase of a changing world, and none for a stepped one."""
-    if isinstance(problem, ChangingMDP):
-        return [mdp.table for mdp in problem.phases.values()]
-    return [problem.table] if isinstance(problem, MDP) else []

@@ -15,7 +15,7 @@ from dynaq.values import EPISODES, STEPS, UPDATES
 NEVER = 2**62
 
 
-class Log(NamedTuple):
+class Journal(NamedTuple):
     """One run's place and record, kept in arrays so that the loop can pause and go on."""
 
     place: Ints  # The state, and the steps taken in this episode.
@@ -54,13 +54,18 @@ def must_pause(gauges: tuple[Ints, ...]) -> bool:
 
 @kernel
 def interact(
-    learner: Learner, world: World, clock: Ints, log: Log, limits: Limits, gauges: tuple[Ints, ...]
+    learner: Learner,
+    world: World,
+    clock: Ints,
+    journal: Journal,
+    limits: Limits,
+    gauges: tuple[Ints, ...],
 ) -> None:
     """Act and learn until a limit is met, or until a gauge asks for room or for a stop."""
-    state, age = as_int(np.uint32(log.place[0])), log.place[1]
-    episode_return, total = log.earned[0], log.earned[1]
-    mark = clock[STEPS] // log.mark_every
-    pause_at = min((mark + 1) * log.mark_every, limits.steps)
+    state, age = as_int(np.uint32(journal.place[0])), journal.place[1]
+    episode_return, total = journal.earned[0], journal.earned[1]
+    mark = clock[STEPS] // journal.mark_every
+    pause_at = min((mark + 1) * journal.mark_every, limits.steps)
     while not must_pause(gauges):
         if age == 0:
             state = world.reset()
@@ -73,21 +78,21 @@ def interact(
         episode_return += step.reward
         total += step.reward
         if step.terminated or truncated:
-            if len(log.episode_steps):
-                log.episode_steps[clock[EPISODES] - 1] = age
-                log.episode_returns[clock[EPISODES] - 1] = episode_return
+            if len(journal.episode_steps):
+                journal.episode_steps[clock[EPISODES] - 1] = age
+                journal.episode_returns[clock[EPISODES] - 1] = episode_return
             age, episode_return = 0, 0.0
             if clock[EPISODES] == limits.episodes:
                 break
         if clock[STEPS] == pause_at:
-            if mark < len(log.cumulative_reward):
-                log.cumulative_reward[mark] = total
-                log.cumulative_episodes[mark] = clock[EPISODES]
+            if mark < len(journal.cumulative_reward):
+                journal.cumulative_reward[mark] = total
+                journal.cumulative_episodes[mark] = clock[EPISODES]
             if pause_at == limits.steps:
                 break
             mark += 1
-            pause_at = min(pause_at + log.mark_every, limits.steps)
+            pause_at = min(pause_at + journal.mark_every, limits.steps)
         if age == limits.overlong:
             break
-    log.place[0], log.place[1] = state, age
-    log.earned[0], log.earned[1] = episode_return, total
+    journal.place[0], journal.place[1] = state, age
+    journal.earned[0], journal.earned[1] = episode_return, total

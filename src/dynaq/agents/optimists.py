@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dynaq.agents.explorers import TOLERANCE, ScaledSettings, acting_gamma, tables_of
+from dynaq.agents.explorers import TOLERANCE, ScaledSettings, acting_gamma
 from dynaq.agents.settings import Learner
 from dynaq.core.arrays import Floats
 from dynaq.core.errors import number, whole
 from dynaq.core.parts import part
+from dynaq.mdp.mdp import phases_of
 from dynaq.mdp.problem import Problem, Transition
 from dynaq.models.forgetful import Forecast, ForgetfulCounts, forgetful_counts
 from dynaq.planning.ripples import Ripples, repeated, ripples
@@ -82,8 +83,8 @@ class OptimistSettings(ScaledSettings, kw_only=True):
         if self.v_max != "auto":
             return settled
         bounds = (
-            (table.reward * np.where(table.terminated, 1, horizon)).max()
-            for table in tables_of(problem)
+            (mdp.table.reward * np.where(mdp.table.terminated, 1, horizon)).max()
+            for mdp in phases_of(problem).values()
         )
         v_max = max(bounds, default=float(settled.reward_size) * horizon)
         return dataclasses.replace(settled, v_max=float(v_max))

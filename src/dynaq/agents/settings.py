@@ -8,7 +8,7 @@ from dynaq.core.errors import InputError, number
 from dynaq.core.random import streams
 from dynaq.core.settings import Settings
 from dynaq.given_policy import build_policy, checked_policy, policy_chances, resolved_policy
-from dynaq.mdp.mdp import MDP, ChangingMDP
+from dynaq.mdp.mdp import phases_of
 from dynaq.mdp.problem import Problem, Transition, World
 from dynaq.policies import Behaviour, Chooser, checked_behaviour, epsilon_greedy
 from dynaq.schedules import Rate, Schedule, build_rate, checked_rate
@@ -42,11 +42,13 @@ class AgentSettings(Settings):
     #: Whether it keeps action values at all.
     has_q: ClassVar[bool] = True
 
-    def start(self, problem: Any, seed: int = 0, *, run: int = 0) -> "Agent":
+    def start(
+        self, problem: Any, seed: int = 0, *, gamma: float | None = None, run: int = 0
+    ) -> "Agent":
         """A fresh agent, with the random streams that `dq.learn` gives that run of that seed."""
         from dynaq.agents.agent import Agent
 
-        return Agent(self, problem, seed, run=run)
+        return Agent(problem, self, gamma=gamma, seed=seed, run=run)
 
     def resolved(self, problem: Problem) -> Self:
         """These settings with every "auto" settled for `problem`."""
@@ -183,9 +185,8 @@ def table_of(update: Any) -> Floats:
 
 def terminates(problem: Problem) -> bool | None:
     """Whether any step ends an episode, or None where that is not known."""
-    if isinstance(problem, ChangingMDP):
-        return any(map(terminates, problem.phases.values()))
-    return bool(problem.table.terminated.any()) if isinstance(problem, MDP) else None
+    mdps = phases_of(problem).values()
+    return any(mdp.table.terminated.any() for mdp in mdps) if mdps else None
 
 
 def new_context(problem: Problem, seed: int, run: int) -> Context:

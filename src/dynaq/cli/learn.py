@@ -38,10 +38,7 @@ def command(
     ] = None,
     episodes: Annotated[int | None, Option(help="Episodes in each run, in place of steps.")] = None,
     runs: Annotated[int, Option(help="Independent runs of each agent.")] = 30,
-    checkpoints: Annotated[
-        str | None,
-        Option(metavar="N|A,B,...", help="Score against exact values N times, or at these times."),
-    ] = None,
+    checkpoints: options.Checkpoints = None,
     alpha: Annotated[str | None, _setting("The step size: 0.1 or 'linear(1, 0.1, 5000)'.")] = None,
     epsilon: Annotated[str | None, _setting("The chance of a random action.")] = None,
     planning_steps: Annotated[str | None, _setting("Planning updates per real step.")] = None,

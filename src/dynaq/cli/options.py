@@ -26,6 +26,10 @@ Decimal = Annotated[
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same results.")]
 Workers = Annotated[int | None, Option(help="Threads to use.  [default: all cores]")]
+Checkpoints = Annotated[
+    str | None,
+    Option(metavar="N|A,B,...", help="Score against exact values N times, or at these times."),
+]
 Rows = Annotated[int, Option(min=0, help="The most states to print in the table.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write files into this folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from dynaq.cli import options
-from dynaq.cli.output import print_json, print_table, print_written, progress_bar, shown
+from dynaq.cli.output import print_json, print_table, print_written, progress_bar
 from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.settings import parse_value
+from dynaq.core.wording import brief
 
 
 @takes_problem(without=("max_episode_steps",))
@@ -22,7 +23,7 @@ def command(
     ] = "uniform-sweeps",
     update: Annotated[
         str,
-        Option(metavar="RULE", help="q-learning, expected-sarsa, td, value-iteration and so on."),
+        Option(metavar="RULE", help="q-learning, td, value-iteration and so on, or rule.py:Name."),
     ] = "auto",
     backup: Annotated[str, Option(metavar="KIND", help="sample or expected.")] = "auto",
     policy: Annotated[
@@ -34,9 +35,7 @@ def command(
     initial: Annotated[str, Option(metavar="VALUE", help="Where every value starts.")] = "auto",
     updates: Annotated[int | None, Option(help="The most updates to make.")] = None,
     episodes: Annotated[int | None, Option(help="The most episodes to simulate.")] = None,
-    checkpoints: Annotated[
-        int | None, Option(help="Score exactly at this many even steps of --updates.")
-    ] = None,
+    checkpoints: options.Checkpoints = None,
     *,
     problem_options: ProblemOptions,
     seed: options.Seed = 0,
@@ -47,6 +46,7 @@ def command(
 
     With --out it writes plan.csv: each state's value, greedy action and number of updates.
     """
+    from dynaq.experiments.rule_files import RuleFiles
     from dynaq.planning.controls import SearchControl
     from dynaq.planning.plan import plan
 
@@ -55,9 +55,10 @@ def command(
     options.make_folder(out)
     with progress_bar("planning") as progress:
         result = plan(
-            problem, chosen, update=update, backup=backup, policy=policy,
+            problem, chosen, update=RuleFiles().rule(update), backup=backup, policy=policy,
             alpha=parse_value(alpha), initial=parse_value(initial), updates=updates,
-            episodes=episodes, checkpoints=checkpoints, seed=seed, progress=progress,
+            episodes=episodes, seed=seed, progress=progress,
+            checkpoints=None if checkpoints is None else parse_value(checkpoints),
         )  # fmt: skip
     if out:
         print_written(result.write(out), out)
@@ -69,7 +70,7 @@ def _print_report(report: dict[str, Any]) -> None:
     work = ", ".join(f"{report[unit]:,} {unit}" for unit in units if report[unit] is not None)
     print(f"{report['problem']}, gamma {report['gamma']:g}: {report['settings']}")
     print(f"{'Settled' if report['converged'] else 'Stopped'} after {work}.")
-    print(f"Estimated value from the start: {shown(report['start_value'], 6)}")
+    print(f"Estimated value from the start: {brief(report['start_value'], 6)}")
     if "unscored" in report:
         print(f"No exact values. {report['unscored']}")
     if report["checkpoints"]:
@@ -77,7 +78,7 @@ def _print_report(report: dict[str, Any]) -> None:
         print_table(
             ["updates", "value error", "greedy value"],
             (
-                [f"{row['updates']:,}", shown(row["value_error"]), shown(row["greedy_value"])]
+                [f"{row['updates']:,}", brief(row["value_error"]), brief(row["greedy_value"])]
                 for row in report["checkpoints"]
             ),
             left=0,

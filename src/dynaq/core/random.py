@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynaq.core.arrays import counters
+from dynaq.core.errors import whole
 from dynaq.core.intrinsics import folded_product
 from dynaq.core.parts import as_int, compilable, part
 
@@ -53,6 +54,10 @@ class Streams(NamedTuple):
     behaviour: Random
     planning: Random
     evaluation: Random
+
+
+def checked_seed(seed: Any) -> int:
+    return whole("seed", seed, 0, 2**128)
 
 
 def streams(seed: int, run: int = 0) -> Streams:

@@ -5,6 +5,7 @@ from typing import Any
 
 from dynaq.agents.settings import settled
 from dynaq.core.errors import InputError, number, whole
+from dynaq.core.random import checked_seed
 from dynaq.experiments.batches import Batch, Recipe
 from dynaq.experiments.budget import budget_for, run_checkpoints
 from dynaq.experiments.cell import Cell
@@ -61,7 +62,7 @@ def learn(
     (30, 50)
     """
     problem = load(problem, gamma)
-    runs, seed = whole("runs", runs, 1), whole("seed", seed, 0, 2**128)
+    runs, seed = whole("runs", runs, 1), checked_seed(seed)
     workers, settings = worker_count(workers), settled(settings, problem)
     budget = budget_for(problem, steps, episodes)
     if until_value is not None:

@@ -12,7 +12,7 @@ from dynaq.core.parts import as_int, part
 from dynaq.core.random import Random
 from dynaq.experiments.learning import learn
 from dynaq.experiments.result import Result
-from dynaq.mdp.mdp import ChangingMDP
+from dynaq.mdp.mdp import phases_of
 from dynaq.mdp.policy import NO_ACTION
 from dynaq.mdp.problem import LegalActions, Problem, Transition
 from dynaq.solvers import as_mdp, solve
@@ -67,7 +67,7 @@ class RegretScale(NamedTuple):
 
 def regret_scale(problem: Problem, steps: int) -> RegretScale:
     """The informed agent follows the optimal policy, for its gamma, of whichever MDP holds."""
-    phases = problem.phases if isinstance(problem, ChangingMDP) else {0: as_mdp(problem)}
+    phases = phases_of(problem) or {0: as_mdp(problem)}
     best = np.array([solve(mdp).policy.choices for mdp in phases.values()], np.int64)
     ends, runs = np.array([*list(phases)[1:], NEVER]), min(max(MOST_STEPS // steps, 30), MOST_RUNS)
     informed, random = (

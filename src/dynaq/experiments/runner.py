@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.agents.loop import NEVER, Limits, Log, interact, must_pause
+from dynaq.agents.loop import NEVER, Journal, Limits, interact, must_pause
 from dynaq.agents.settings import Learner, new_context
 from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError
@@ -106,7 +106,7 @@ class Runner:
         records, cell, clock = self.records, self.cell, context.clock
         learner = cell.settings.build(context)
         worlds = cell.settings.worlds(context)
-        log = Log(
+        journal = Journal(
             np.zeros(2, np.int64), np.zeros(2), self._mark_every,
             records.episode_steps[row], records.episode_returns[row],
             records.cumulative_reward[row], records.cumulative_episodes[row],
@@ -126,8 +126,8 @@ class Runner:
                 if clock[STEPS] == until:
                     world, until = next(phases)
                 limits = leg._replace(steps=until) if until < leg.steps else leg
-                loop(learner, world, clock, log, limits, gauges)
-                if log.place[1] == limits.overlong:
+                loop(learner, world, clock, journal, limits, gauges)
+                if journal.place[1] == limits.overlong:
                     raise InputError(
                         f"An episode of {cell.settings.name} has not ended after "
                         f"{limits.overlong:,} steps, and may never end. {WAYS_OUT}"
@@ -135,8 +135,8 @@ class Runner:
             if self._recorder and point is not None:
                 if self._recorder.record(row, point, learner, clock):
                     unreached = cell.budget.curve_steps > clock[STEPS]
-                    log.cumulative_reward[unreached] = log.earned[1]
-                    log.cumulative_episodes[unreached] = clock[EPISODES]
+                    journal.cumulative_reward[unreached] = journal.earned[1]
+                    journal.cumulative_episodes[unreached] = clock[EPISODES]
                     break
-        records.total_reward[row] = log.earned[1]
+        records.total_reward[row] = journal.earned[1]
         return learner

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
-from dynaq.mdp.mdp import MDP, ChangingMDP
+from dynaq.mdp.mdp import MDP, phases_of
 from dynaq.mdp.problem import Problem
 from dynaq.solvers import as_mdp, evaluate, solve
 from dynaq.solvers.start_values import start_values
@@ -28,13 +28,11 @@ class Scorer:
 
     @cached_property
     def mdps(self) -> list[MDP]:
-        problem = self.problem
-        return [*problem.phases.values()] if isinstance(problem, ChangingMDP) else [as_mdp(problem)]
+        return [*phases_of(self.problem).values()] or [as_mdp(self.problem)]  # Which says why not.
 
     @cached_property
     def _changes(self) -> Ints:
-        steps = self.problem.phases if isinstance(self.problem, ChangingMDP) else [0]
-        return np.array(list(steps)[1:], np.int64)
+        return np.array(list(phases_of(self.problem))[1:], np.int64)
 
     def phase(self, steps: Any) -> Any:
         """The position in `mdps` for each of `steps`."""

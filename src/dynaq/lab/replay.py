@@ -8,6 +8,7 @@ import numpy as np
 
 from dynaq.core.archive import PathLike
 from dynaq.core.errors import InputError, whole
+from dynaq.core.random import checked_seed
 from dynaq.experiments.budget import budget_for
 from dynaq.experiments.learning import learn
 from dynaq.experiments.naming import agent_labels
@@ -124,7 +125,7 @@ def replay(
     problem, agents = load(problem, gamma), _listed(settings)
     if not 1 <= len(agents) <= MOST_AGENTS:
         raise InputError(f"A replay takes 1 to {MOST_AGENTS} agents, not {len(agents)}.")
-    tracks = [Track(problem, each, whole("seed", seed, 0, 2**128)) for each in agents]
+    tracks = [Track(problem, each, checked_seed(seed)) for each in agents]
     most = min(MOST_FRAMES, MOST_CELLS // (len(tracks) * tracks[0].mazes[0].grid.size))
     frames, steps = whole("frames", frames, 2, most), budget_for(problem, steps, episodes).steps
     if steps is None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from dynaq.agents.loop import NEVER, Limits, Log, interact, must_pause
+from dynaq.agents.loop import NEVER, Journal, Limits, interact, must_pause
 from dynaq.agents.searchers import Searcher
 from dynaq.agents.settings import new_context, settled
 from dynaq.core.arrays import Floats, Ints, counters
@@ -117,7 +117,7 @@ class Track:
             until = min([steps, *(step for step in self.mazes if step > self.now.steps)])
             args = self.arguments(self.now, until)
             curves = self.episode_steps, self._returns, self.rewards, self._episodes
-            args[3] = Log(self.now.place, self.now.earned, 1, *curves)
+            args[3] = Journal(self.now.place, self.now.earned, 1, *curves)
             self._interact = self._interact or interact.bind(*args)
             began = time.perf_counter()
             self._interact(*args)
@@ -135,10 +135,10 @@ class Track:
         luck = {id(self._context.streams.environment): moment.streams.environment}
         world: World = replaced(self._worlds[self._layout_at(moment.steps)], luck)
         whole, real = np.zeros(0, np.int64), np.zeros(0)
-        log = Log(moment.place, moment.earned, NEVER, whole, real, real, whole)
+        journal = Journal(moment.place, moment.earned, NEVER, whole, real, real, whole)
         limits = Limits(until, NEVER, NEVER, self.problem.max_episode_steps or NEVER)
         gauges = (counters(2), *(pool.gauge for pool in pools_in(moment.learner)))
-        return [moment.learner, world, moment.clock, log, limits, gauges]
+        return [moment.learner, world, moment.clock, journal, limits, gauges]
 
     def _ready(self, moment: Moment) -> Moment:
         if self._sees_world and moment.layout != (layout := self._layout_at(moment.steps)):

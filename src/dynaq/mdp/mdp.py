@@ -291,3 +291,10 @@ class ChangingMDP(Problem):
 
     def worlds(self, random: Random, legal: LegalActions) -> dict[int, World]:
         return {step: SimulatedWorld(mdp.simulator, random) for step, mdp in self._phases.items()}
+
+
+def phases_of(problem: Problem) -> dict[int, MDP]:
+    """Each table under the number of steps after which it holds. A stepped problem has none."""
+    if isinstance(problem, ChangingMDP):
+        return problem.phases
+    return {0: problem} if isinstance(problem, MDP) else {}

@@ -10,7 +10,7 @@ from dynaq.core.arrays import Bools, Floats, Ints, require_memory
 from dynaq.core.errors import InputError, number, whole
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import as_int, part
-from dynaq.core.random import Random
+from dynaq.core.random import Random, checked_seed
 from dynaq.given_policy import build_policy, resolved_policy
 from dynaq.mdp.labels import Labels
 from dynaq.mdp.problem import World
@@ -49,7 +49,7 @@ def record(
         raise InputError("Give either episodes or steps.")
     most_episodes = NEVER if episodes is None else whole("episodes", episodes, 1)
     most_steps = NEVER if steps is None else whole("steps", steps, 1)
-    context = new_context(problem, whole("seed", seed, 0, 2**128), 0)
+    context = new_context(problem, checked_seed(seed), 0)
     logger = _Logger(
         build_policy(context, resolved_policy(problem, policy)),
         build_policy(context, "random"),

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from dynaq.agents.agent import Agent
+from dynaq.agents.settings import settled
 from dynaq.core.arrays import Bools, Ints, frozen, require_memory
 from dynaq.core.errors import InputError
 from dynaq.mdp.labels import Labels, TypedLabels
 from dynaq.mdp.problem import Problem
 from dynaq.offline.findings import Findings
+from dynaq.problems.loading import load
 
 
 class LoggedProblem(Problem):
@@ -43,7 +45,8 @@ class LoggedProblem(Problem):
 
 
 def started_agent(found: Findings, settings: Any, problem: Any, seed: int) -> Agent:
-    agent = Agent(settings, LoggedProblem(found) if problem is None else problem, seed)
+    problem = LoggedProblem(found) if problem is None else load(problem)
+    agent = settled(settings, problem).start(problem, seed=seed)
     log, world = found.study.log, agent.problem
     states = _positions(log.states, world.states, "state", np.r_[log.state, log.next_state])
     actions = _positions(log.actions, world.actions, "action", log.action)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Records, require_memory
-from dynaq.core.errors import InputError, flag, number, whole
+from dynaq.core.errors import InputError, flag, number
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import as_int
 from dynaq.core.pool import LIMIT, USED, pools_in, with_room
-from dynaq.core.random import Random, streams
+from dynaq.core.random import Random, checked_seed, streams
 from dynaq.mdp.labels import Label, as_labels
 from dynaq.mdp.mdp import MDP, ChangingMDP, Outcome
 from dynaq.mdp.problem import Problem, Transition
@@ -202,7 +202,7 @@ class SampleModel(LearnedModel):
         seed: int = 0,
     ) -> None:
         super().__init__(problem, states, actions, gamma, keep)
-        self._random = streams(whole("seed", seed, 0, 2**128)).evaluation
+        self._random = streams(checked_seed(seed)).evaluation
         self._draw: Any = None
 
     def sample(self, state: Label, action: Label) -> tuple[Label, float, bool]:

@@ -10,7 +10,7 @@ from dynaq.core.arrays import counters, frozen, require_memory
 from dynaq.core.errors import InputError, whole
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import part
-from dynaq.core.random import Random, streams
+from dynaq.core.random import Random, checked_seed, streams
 from dynaq.core.times import checkpoint_times
 from dynaq.given_policy import build_policy, policy_chances
 from dynaq.mdp.mdp import MDP
@@ -113,7 +113,7 @@ def plan(
     check_budget(means, settings, updates, episodes)
     times = checkpoint_times(checkpoints, updates)
 
-    random = streams(whole("seed", seed, 0, 2**128))
+    random = streams(checked_seed(seed))
     context = Context(mdp, mdp.legal_actions(), random, counters(3))
     planner = _planner(mdp, means, context, settings, episodes)
     run = _Run(planner, updates, episodes, progress)

@@ -7,7 +7,7 @@ import numpy as np
 from dynaq.core.arrays import Bools
 from dynaq.core.errors import InputError, whole
 from dynaq.core.kernels import kernel
-from dynaq.core.random import streams
+from dynaq.core.random import checked_seed, streams
 from dynaq.mdp.labels import Label
 from dynaq.mdp.problem import Transition, World
 from dynaq.problems.loading import load
@@ -40,7 +40,7 @@ class Environment:
     ) -> None:
         self.problem = load(problem, gamma)
         self._legal = self.problem.legal_actions()
-        random = streams(whole("seed", seed, 0, 2**128), whole("run", run)).environment
+        random = streams(checked_seed(seed), whole("run", run)).environment
         self._worlds = self.problem.worlds(random, self._legal)
         self._world = self._worlds[0]
         self._reset, self._step = _reset.bind(self._world), _step.bind(self._world, 0, 0)

@@ -10,7 +10,8 @@ from dynaq.core.arrays import Bools, Ints, frozen
 from dynaq.core.errors import InputError, number, whole
 from dynaq.mdp.builders import Draft
 from dynaq.mdp.labels import Label, Labels, ProductLabels
-from dynaq.mdp.mdp import MDP, ChangingMDP
+from dynaq.mdp.mdp import MDP, ChangingMDP, phases_of
+from dynaq.mdp.problem import Problem
 from dynaq.mdp.table import Outcomes
 
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
@@ -125,13 +126,13 @@ def with_starts(maze: Maze, starts: Bools) -> Grid:
     return frozen(grid)
 
 
-def is_maze(problem: object) -> bool:
-    return isinstance(problem.final if isinstance(problem, ChangingMDP) else problem, Maze)
+def is_maze(problem: Problem) -> bool:
+    return bool(layouts(problem))
 
 
-def layouts(problem: object) -> dict[int, Maze]:
+def layouts(problem: Problem) -> dict[int, Maze]:
     """Each maze under the number of steps after which it holds. Empty for other problems."""
-    phases = problem.phases if isinstance(problem, ChangingMDP) else {0: problem}
+    phases = phases_of(problem)
     mazes = {step: each for step, each in phases.items() if isinstance(each, Maze)}
     return mazes if len(mazes) == len(phases) else {}
 
