@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dynaq.core.arrays import Bools, Ints, frozen
+from dynaq.core.lazy_kernel import lazy_kernel
 from dynaq.mdp.dynamics import Dynamics, select
-from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.mdp.mdp import MDP
 
 UNREACHED = 2**32 - 1

@@ -6,12 +6,12 @@ import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints, frozen, require_memory
 from dynaq.core.errors import InputError
+from dynaq.core.lazy_kernel import lazy_kernel
 from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp.builders import as_floats, terminal_mask
 from dynaq.mdp.dynamics import EPSILON, Dynamics, Forms
 from dynaq.mdp.labels import Labels, as_labels
-from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.mdp.table import (
     SUM_TOLERANCE,
     Outcomes,

@@ -9,9 +9,9 @@ import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.core.errors import InputError
-from dynaq.mdp.lazy_kernel import lazy_kernel
+from dynaq.core.intrinsics import prefetch
+from dynaq.core.lazy_kernel import lazy_kernel
 from dynaq.offline.log import Log
-from dynaq.solvers.prefetch import prefetch
 from dynaq.tables.columns import by_slices, converted
 from dynaq.tables.integers import ranked
 

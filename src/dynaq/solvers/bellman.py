@@ -11,13 +11,14 @@ import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError
+from dynaq.core.intrinsics import prefetch
+from dynaq.core.lazy_kernel import lazy_kernel
 from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp import graph
 from dynaq.mdp.dynamics import EPSILON, Dynamics, select, with_rewards
-from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.solvers.linear import Equations
-from dynaq.solvers.prefetch import AHEAD, prefetch, prefetch_outcomes
+from dynaq.solvers.prefetch import AHEAD, prefetch_outcomes
 
 LARGEST_VALUE = 1e300
 

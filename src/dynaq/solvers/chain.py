@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints, frozen
+from dynaq.core.intrinsics import prefetch
+from dynaq.core.lazy_kernel import lazy_kernel
 from dynaq.core.parts import as_int
 from dynaq.core.spread import spread
 from dynaq.mdp.dynamics import Dynamics
-from dynaq.mdp.lazy_kernel import lazy_kernel
 from dynaq.solvers import linear
 from dynaq.solvers.bellman import Bellman, widest
 from dynaq.solvers.elimination import Eliminator, Rows
-from dynaq.solvers.prefetch import AHEAD, prefetch, prefetch_outcomes
+from dynaq.solvers.prefetch import AHEAD, prefetch_outcomes
 
 #: Multiply-adds that an elimination may take. More would outlast a sparse LU, and delay Ctrl-C.
 MOST_ELIMINATION = 1e9

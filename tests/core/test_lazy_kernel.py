@@ -1,6 +1,6 @@
 import numpy as np
 
-from dynaq.mdp.lazy_kernel import lazy_kernel
+from dynaq.core.lazy_kernel import lazy_kernel
 
 
 def test_a_kernel_is_compiled_once_its_work_is_large_or_has_added_up(monkeypatch):
