@@ -83,6 +83,9 @@ def play(board, player, cell):
 
 
 class PlainTicTacToe:
+    def __init__(self, deterministic):
+        self.deterministic = deterministic
+
     def actions(self, state):
         return free_cells(state[0])
 
@@ -112,10 +115,11 @@ class TheirTicTacToe:
         return self.won * (1 if self.player else -1)
 
 
-def plain_python(simulations):
+def plain_python(simulations, deterministic):
+    game, said = PlainTicTacToe(deterministic), ", declared deterministic" * deterministic
     return race(
-        f"Tic-tac-toe in plain Python, {simulations:,} simulations, against `mcts`",
-        lambda: dq.search(PlainTicTacToe(), dq.MCTS(simulations=simulations), ((0,) * 9, 0)),
+        f"Tic-tac-toe in plain Python{said}, {simulations:,} simulations, against `mcts`",
+        lambda: dq.search(game, dq.MCTS(simulations=simulations), ((0,) * 9, 0)),
         lambda: mcts.mcts(iterationLimit=simulations).search(TheirTicTacToe()),
         simulations,
         1,
@@ -169,8 +173,9 @@ def speeds():
     yield against_open_spiel("connect-four", 10_000, 5)
     yield against_open_spiel("backgammon", 200, 5)
     yield lake()
-    yield plain_python(1000)
-    yield plain_python(10_000)
+    for deterministic in (True, False):
+        yield plain_python(1000, deterministic)
+        yield plain_python(10_000, deterministic)
 
 
 def measures():

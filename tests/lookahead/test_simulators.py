@@ -109,8 +109,8 @@ def test_states_that_change_in_place_or_cannot_be_hashed_give_the_same_search():
 
 
 class CountedNim(Nim):
-    def __init__(self, stochastic):
-        self.stochastic, self.steps = stochastic, 0
+    def __init__(self, deterministic):
+        self.deterministic, self.steps = deterministic, 0
 
     def step(self, *arguments):
         self.steps += 1
@@ -119,7 +119,7 @@ class CountedNim(Nim):
 
 @pytest.mark.parametrize("reuse", [True, False])
 def test_remembering_steps_saves_them_and_changes_nothing(reuse):
-    plain, remembered = CountedNim(True), CountedNim(False)
+    plain, remembered = CountedNim(False), CountedNim(True)
     searches = [dq.Search(each, dq.MCTS(reuse=reuse), (19, 0)) for each in (plain, remembered)]
     for state in ((18, 1), None, None):
         first, second = (live.run(3000) for live in searches)
@@ -129,13 +129,10 @@ def test_remembering_steps_saves_them_and_changes_nothing(reuse):
     assert remembered.steps < 0.6 * plain.steps
 
 
-@pytest.mark.parametrize(
-    ("source", "chance"),
-    [*((source, 1e-4) for source in ("given", "late", "global", "numpy", "own")), ("hidden", 0.05)],
-)
-def test_no_step_is_remembered_where_chance_has_a_say(source, chance):
+@pytest.mark.parametrize("source", ["given", "late", "global", "numpy", "own", "hidden"])
+def test_no_step_is_remembered_where_chance_has_a_say(source):
     """Each simulation must take the first step itself, however rarely its outcome differs."""
-    hidden = stdlib_random.Random(0).random
+    hidden, chance = stdlib_random.Random(0).random, 1e-3
 
     class Slip:
         def __init__(self):
@@ -167,14 +164,19 @@ def test_no_step_is_remembered_where_chance_has_a_say(source, chance):
     assert choice.value == pytest.approx(slip.slips / 3000)
 
 
+def test_a_false_claim_to_be_deterministic_is_refused():
+    gambling = broken(step=lambda state, action, random: (state, random.random(), True))
+    gambling.deterministic = True
+    with pytest.raises(dq.InputError, match="deterministic = True, but its step uses random"):
+        dq.search(gambling, dq.MCTS())
+
+
 def test_a_hashable_state_that_changes_in_place():
     @dataclasses.dataclass(unsafe_hash=True)
     class Count:
         left: int
 
     class Countdown:
-        stochastic = True
-
         def actions(self, count):
             return [1]
 

@@ -49,13 +49,6 @@ def print_written(files: Iterable[Path], folder: Path) -> None:
     print(f"Wrote {', '.join(file.name for file in files)} in {folder}", file=sys.stderr)
 
 
-def shown(value: float | None, digits: int = 4) -> str:
-    """At least `digits` significant digits, and no exponent for a large number."""
-    if value is None:
-        return "-"
-    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value + 0:.{digits}g}"
-
-
 def shown_label(label: Any) -> str:
     """A label on one line, with nothing in it that a terminal would act on."""
     from dynaq.tables import label_text

@@ -12,12 +12,12 @@ from dynaq.cli.output import (
     print_table,
     print_written,
     progress_bar,
-    shown,
     shown_label,
 )
 from dynaq.cli.problem import ProblemOptions, Source, takes_problem
 from dynaq.core.errors import InputError, unknown
 from dynaq.core.settings import parse_value
+from dynaq.core.wording import brief
 
 if TYPE_CHECKING:
     from dynaq.lookahead.choice import Choice
@@ -126,7 +126,7 @@ def _print_report(problem: "Problem", choice: "Choice", most_rows: int) -> None:
     header = ["action", "visits", f"value{mover}", *["standard error"] * bool(choice.errors)]
     actions = choice.to_dict()["actions"]
     rows = (
-        [shown_label(row["action"]), f"{row['visits']:,}", shown(row["value"]), shown(row["error"])]
+        [shown_label(row["action"]), f"{row['visits']:,}", brief(row["value"]), brief(row["error"])]
         for row in actions[:most_rows]
     )
     print_table(header, [row[: len(header)] for row in rows])

@@ -179,6 +179,13 @@ class Fingerprint(Walk):
             self.write(code.co_filename, code.co_firstlineno, code.co_linetable)
 
 
+class UsersCode(Fingerprint):
+    """Without dynaq's own code, which stays the same within a process and takes long to read."""
+
+    def version(self, module: str) -> str | None:
+        return "" if module.partition(".")[0] == "dynaq" else super().version(module)
+
+
 @cache
 def is_standard(package: str) -> bool:
     """Whether it is Python's own, and not a user's file of the same name, such as trace.py."""

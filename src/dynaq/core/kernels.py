@@ -11,7 +11,7 @@ from numba import config, njit, typeof
 
 from dynaq.core import parts
 from dynaq.core.blame import is_users
-from dynaq.core.fingerprint import Fingerprint
+from dynaq.core.fingerprint import Fingerprint, UsersCode
 from dynaq.core.shortcuts import LeanCache
 from dynaq.core.spread import interruptible
 
@@ -44,27 +44,28 @@ class kernel(Generic[Args, Result]):
         """The compiled function for arguments of exactly these types, free of dispatch cost."""
         if config.DISABLE_JIT:
             return np.errstate(over="ignore")(self.python)
-        key = _types_of(args), checked
+        key: Hashable = _types_of(args), checked
         if key in self._compiled:
             return self._compiled[key]
         classes = list(dict.fromkeys(_classes_in(args)))
-        foreign = any(map(is_users, classes))
+        if foreign := any(map(is_users, classes)):
+            # A user's code and globals can change while the process lives, so they are read anew.
+            key, checked = (key, UsersCode(classes).digest), True
+            if key in self._compiled:
+                return self._compiled[key]
         signature = tuple(map(typeof, args))
         fingerprint = Fingerprint(
-            [_COMPILER_SOURCE, self.python, *classes, str(signature), checked or foreign]
+            [_COMPILER_SOURCE, self.python, *classes, str(signature), checked]
         )
-        # A user's code and globals can change while the process lives, so they are looked at anew.
-        full_key = (key, fingerprint.digest) if foreign else key
-        checked = checked or foreign
 
         def compile_once() -> None:
             with parts.compiling(checked=checked, afresh=foreign):
-                if full_key not in self._compiled:
-                    self._compiled[full_key] = self._compile(signature, fingerprint, checked)
+                if key not in self._compiled:
+                    self._compiled[key] = self._compile(signature, fingerprint, checked)
 
         # LLVM's callbacks would swallow a Ctrl-C on the main thread, and must not outlive Python.
         interruptible(compile_once, daemon=False)
-        return self._compiled[full_key]
+        return self._compiled[key]
 
     def _compile(
         self, signature: tuple[Any, ...], fingerprint: Fingerprint, checked: bool

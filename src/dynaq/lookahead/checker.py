@@ -6,7 +6,7 @@ import numpy as np
 
 from dynaq.core.errors import InputError, whole
 from dynaq.core.kernels import kernel
-from dynaq.core.random import Random, streams
+from dynaq.core.random import Random, checked_seed, streams
 from dynaq.lookahead.playouts import Playout, Worthless
 from dynaq.lookahead.states import State
 from dynaq.lookahead.subjects import CompiledSubject, SimulatorSubject, subject_of
@@ -22,7 +22,7 @@ def check_simulator(
     twice, a step that changes its state, randomness from elsewhere than `random`, and, for a
     part, code that does not compile.
     """
-    seed, steps = whole("seed", seed, 0, 2**128), whole("steps", steps, 1)
+    seed, steps = checked_seed(seed), whole("steps", steps, 1)
     subject, state = subject_of(simulator, state, seed=seed)
     random = streams(seed).evaluation
     for _ in range(whole("episodes", episodes, 1)):

@@ -186,11 +186,11 @@ class Choice:
     def write(self, folder: PathLike) -> list[Path]:
         """Write actions.csv and tree.png into `folder`, and return their paths."""
         from dynaq.plots.style import save_png
-        from dynaq.tables import write_csv
+        from dynaq.tables import write_frame
 
         folder = made_folder(folder)
         table, picture = folder / "actions.csv", folder / "tree.png"
-        write_csv(table, COLUMNS, self._rows())
+        write_frame(table, self.to_frame())
         save_png(self.plot(), picture)
         return [table, picture]
 

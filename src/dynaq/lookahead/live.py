@@ -11,7 +11,7 @@ import numpy as np
 from dynaq.core.callbacks import Callback
 from dynaq.core.errors import InputError, number, whole
 from dynaq.core.kernels import kernel
-from dynaq.core.random import streams
+from dynaq.core.random import checked_seed, streams
 from dynaq.core.settings import Settings
 from dynaq.core.spread import cores
 from dynaq.lookahead.budget import MOST_SIMULATIONS, Budget, Pace, Planner
@@ -126,7 +126,7 @@ class Search:
         if isinstance(moves, str) or not isinstance(moves, Iterable):
             raise InputError(f"moves must be a list of actions, not {moves!r}.")
         workers = cores() if workers is None else whole("workers", workers, 1, MOST_WORKERS)
-        self._seed = seed = whole("seed", seed, 0, 2**128)
+        self._seed = seed = checked_seed(seed)
         subject, state = subject_of(problem, state, seed=seed, gamma=gamma, action_mask=action_mask)
         self._subject, self._luck = subject, streams(seed)
         self.settings = settings._for_gamma(subject.gamma)

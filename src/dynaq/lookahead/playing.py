@@ -16,7 +16,7 @@ from dynaq.lookahead.subjects import Subject, TableSubject, Tabular
 from dynaq.lookahead.subjects.tables import Imagined, TableDynamics
 from dynaq.lookahead.tree import MISSING, ROOT, Tree
 from dynaq.mdp.labels import Label
-from dynaq.mdp.mdp import MDP, ChangingMDP
+from dynaq.mdp.mdp import MDP, ChangingMDP, phases_of
 from dynaq.mdp.problem import LegalActions, Problem, Transition, World
 from dynaq.models import MODELS
 from dynaq.problems.sampled import Sampled
@@ -147,8 +147,7 @@ def build_learner(settings: "Searcher", context: Context) -> Any:
         model = MODELS[str(settings.model)](problem.shape)
         imagined = Tabular(problem, TableDynamics(Imagined(model), context.legal))
         return _searching(settings, context, {0: imagined}, KeepsModel(model))
-    if isinstance(problem, MDP | ChangingMDP):
-        phases = {0: problem} if isinstance(problem, MDP) else problem.phases
+    if phases := phases_of(problem):
         subjects: dict[int, Subject] = {step: TableSubject(mdp) for step, mdp in phases.items()}
         return _searching(settings, context, subjects, None)
     player = (_Player if isinstance(problem, Sampled) else _EnvPlayer)(settings, context)

@@ -8,9 +8,9 @@ import numpy as np
 
 from dynaq.core.arrays import frozen
 from dynaq.core.callbacks import Callback, call_back
-from dynaq.core.errors import InputError, flag, unknown, whole
+from dynaq.core.errors import InputError, flag, unknown
 from dynaq.core.parts import as_int, compilable, part
-from dynaq.core.random import Random, streams
+from dynaq.core.random import Random, checked_seed, streams
 from dynaq.mdp.labels import Label, Labels
 from dynaq.mdp.problem import Problem
 from dynaq.problems.sampled import Sampled, chances_of, check_legal, drawn
@@ -115,7 +115,7 @@ class Game(Sampled):
 
     def after(self, moves: Iterable[Label] = (), state: Label = None, seed: int = 0) -> str:
         """The position after `moves` from `state`, or from the start. `seed` throws any dice."""
-        random = streams(whole("seed", seed, 0, 2**128)).environment
+        random = streams(checked_seed(seed)).environment
         state = self.first_state(random) if state is None else state
         for move in moves:
             state = self.sample(state, move, random)[0]

@@ -3,5 +3,4 @@ from .reading import Table as Table
 from .reading import read_table as read_table
 from .roles import Role as Role
 from .writing import label_text as label_text
-from .writing import write_csv as write_csv
 from .writing import write_frame as write_frame

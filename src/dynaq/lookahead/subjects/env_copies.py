@@ -41,7 +41,6 @@ class EnvCopies:
     """
 
     gamma = GAMMA
-    stochastic = True
     #: A few wrappers and the dictionaries of their attributes.
     state_bytes = 8000
 

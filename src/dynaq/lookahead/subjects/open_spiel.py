@@ -16,6 +16,9 @@ class SolitaryGame:
 
     def __init__(self, game: Any, position: Any) -> None:
         self.game, self.position, self.name = game, position, game.get_type().short_name
+        self.deterministic = (
+            game.get_type().chance_mode == pyspiel.GameType.ChanceMode.DETERMINISTIC
+        )
 
     def start(self, random: Random) -> Any:
         state = self.game.new_initial_state() if self.position is None else self.position.clone()

@@ -9,12 +9,12 @@ import numpy as np
 
 from dynaq.core.arrays import Ints
 from dynaq.core.callbacks import Callback, call_back
-from dynaq.core.errors import InputError
+from dynaq.core.errors import InputError, flag
 from dynaq.core.parts import as_int, part
 from dynaq.core.random import Random
 from dynaq.lookahead.dynamics import Step, sign
 from dynaq.lookahead.playouts import Play, Played
-from dynaq.lookahead.subjects.repeats import ERA, ROAMING, Repeats, watch
+from dynaq.lookahead.subjects.repeats import ERA, ROAMING, NoChance, Repeats, new_repeats
 from dynaq.lookahead.subjects.simulator import SimulatorSubject
 from dynaq.lookahead.subjects.snapshots import hashes_contents, size_of, snapshot
 from dynaq.lookahead.subjects.subject import MOST_ACTIONS
@@ -42,7 +42,7 @@ class PythonDynamics(NamedTuple):
         return as_int(self.listed[position])
 
     def step(self, state: int, action: int, random: Random) -> Step:
-        if self.repeats.spares(state, action):
+        if self.repeats.holds(state, action):
             return self.repeats.recalled(state, action)
         after, reward = call_back(self.on_step, (0, 0.0), (state, action))
         self.repeats.note(state, action, after, reward)
@@ -78,7 +78,9 @@ class PythonSubject(SimulatorSubject):
     def __init__(self, simulator: Any, seed: int) -> None:
         super().__init__(simulator, "actions(state)")
         self._has_key, self._has_copy = hasattr(simulator, "key"), hasattr(simulator, "copy")
-        self._repeats, self._random = watch(simulator, seed)
+        deterministic = flag("deterministic", getattr(simulator, "deterministic", False))
+        self._repeats = new_repeats(deterministic)
+        self._random = NoChance(self.name) if deterministic else stdlib_random.Random(seed)
         self._uniform = stdlib_random.Random(f"rollouts {seed}").random
         self._real_luck = stdlib_random.Random(f"real steps {seed}")
         self._numbers = itertools.count()
