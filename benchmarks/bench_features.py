@@ -32,7 +32,7 @@ are in `benchmarks/features/`. No other suite uses those inputs.
   command's whole process or what a call adds to that of its inputs (Linux only).
 - **time** and **memory** are the growth from the usual size to ten times that. In brackets is the
   growth that the job needs. For time that is the yardstick's where it is more, as when tables
-  outgrow the processor's caches.
+  outgrow the processor's caches. A peak under 5 MB counts as 5, since the allocator can hide it.
 - **ratio** is the time at the largest size over the yardstick's. Below 1, dynaq is the faster.
 
 A yardstick is a peer library where there is one. Most others are floors that do less: they check
@@ -82,14 +82,15 @@ def cells(feature, first, timings, clock, gaps):
         usual, needed = timings[1], size.time
         if usual.yardstick:
             needed = max(needed, theirs / max(clock(usual.yardstick), LEAST_SECONDS / 10))
-        for column, (what, before, after, need, least) in enumerate(
+        peaks = usual.ours.gigabytes, largest.gigabytes
+        for column, (what, before, after, need, least, floor) in enumerate(
             [
-                ("Time", ours[1], ours[2], needed, LEAST_SECONDS),
-                ("Memory", usual.ours.gigabytes, largest.gigabytes, size.memory, LEAST_GIGABYTES),
+                ("Time", ours[1], ours[2], needed, LEAST_SECONDS, 0),
+                ("Memory", *peaks, size.memory, LEAST_GIGABYTES, LEAST_GIGABYTES),
             ]
         ):
             if after > least:
-                growth = after / max(before, least / 10)
+                growth = after / max(before, floor)
                 growths[column] = f"{growth:.1f} ({need:.0f})"
                 gap = Gap(growth / need, feature.name, f"{growth:.1f} times, for {need:.0f}")
                 gaps[f"{what} growth over the need"].append(gap)

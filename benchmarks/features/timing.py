@@ -60,7 +60,9 @@ def at_each_size(name):
     small, *larger = feature.size.each()
     if not larger:
         return [best(feature, small, runs)]
-    # The usual size goes first, since a small problem alone may be solved without compiling.
+    if runs > 1:  # Keeps the memory of imports and kernels out of the figures.
+        best(feature, small, compared=False)
+    # The small size is timed later, since a small problem alone may be solved without compiling.
     usual = best(feature, larger[0], runs, compared=runs > 1)
     return [best(feature, small, compared=False), usual, best(feature, larger[1])]
 
@@ -79,7 +81,7 @@ def best(feature, n, runs=1, compared=True):
 
 def least(usages):
     seconds, cpu_seconds, gigabytes = zip(*usages, strict=True)
-    return Usage(min(seconds), min(cpu_seconds), gigabytes[-1])
+    return Usage(min(seconds), min(cpu_seconds), max(gigabytes))  # A repeat may reuse memory.
 
 
 def compiled():
