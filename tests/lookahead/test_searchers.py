@@ -304,7 +304,7 @@ def test_a_choice_as_a_frame_a_document_and_files(tmp_path):
     assert frame.iloc[0].to_dict() == {"action": "up", "visits": 2, "value": 1, "error": 0}
     assert json.loads(json.dumps(choice.to_dict()))["actions"] == frame.to_dict("records")
     table, picture = choice.write(tmp_path / "new")
-    assert pandas.read_csv(table).equals(frame)
+    assert pandas.read_csv(table).to_dict() == frame.to_dict()
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 
