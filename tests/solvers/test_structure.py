@@ -7,6 +7,7 @@ from scipy.sparse.linalg import spsolve
 
 import dynaq as dq
 from dynaq.core import spread
+from dynaq.solvers import linear
 
 
 def from_successors(successors, chances, R, gamma, shuffle=False):
@@ -89,3 +90,12 @@ def test_a_long_maze_does_not_take_a_round_for_each_step():
     solution = dq.solve(dq.maze("\n".join(["S" + "." * 59, *["." * 60] * 58, "." * 59 + "G"])))
     assert solution.start_value == pytest.approx(0.95**117)
     assert solution.iterations < 10
+
+
+def test_a_hub_does_not_count_toward_the_width_of_a_chain():
+    """On a line that any state may leave for state 0, neighbours are one apart."""
+    count = 3000
+    line = sparse.diags_array([np.ones(count - 1)] * 2, offsets=[-1, 1]).tolil()
+    line[:, 0] = 1
+    order = np.random.default_rng(0).permutation(count)
+    assert linear._width(line.tocsr()[order][:, order]) == pytest.approx(1 + 1)

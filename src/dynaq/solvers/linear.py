@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dynaq.core.arrays import Floats, Ints
+from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.core.errors import InputError
 from dynaq.core.spread import interruptible
 
@@ -21,7 +21,23 @@ def banded_order(matrix: Any) -> Ints:
     """An order of the states that keeps neighbours close together."""
     from scipy.sparse import csgraph
 
-    return np.ascontiguousarray(csgraph.reverse_cuthill_mckee(matrix), np.uint32)
+    return np.ascontiguousarray(csgraph.reverse_cuthill_mckee(_without_hubs(matrix)), np.uint32)
+
+
+def _hubs(matrix: Any) -> Bools:
+    """The states that neighbour very many, such as one that every other can be reset to."""
+    neighbours = np.bincount(matrix.indices, minlength=matrix.shape[0]), np.diff(matrix.indptr)
+    return np.maximum(*neighbours) > FEW_STATES
+
+
+def _without_hubs(matrix: Any) -> Any:
+    """No order keeps a hub near its neighbours, and sorting them takes SciPy quadratic time."""
+    from scipy import sparse
+
+    if not (hubs := _hubs(matrix)).any():
+        return matrix
+    kept = sparse.diags_array((~hubs).astype(float), format="csr")
+    return kept @ matrix @ kept
 
 
 def net_flows(moves: Any) -> Any:
@@ -42,16 +58,18 @@ class Equations:
     def __init__(self) -> None:
         self.factors: Solver | None = None
         self._factored: Any = None
+        self._steps = KRYLOV_STEPS
 
     def solve(self, system: Any, right: Floats, accuracy: float = 0.0) -> Floats:
         """x, which may leave a share, `accuracy`, of the residual."""
         if not right.any():
             return np.zeros(len(right))
         if len(right) > FEW_STATES and not self.factors:
-            guess, solved = _krylov(system, right, accuracy, KRYLOV_STEPS)
+            guess, solved = _krylov(system, right, accuracy, self._steps)
             width = 0 if solved else _width(system)
-            if width**2 > 25 * len(right):
-                guess, solved = _krylov(system, right, accuracy, 50 * KRYLOV_STEPS)
+            if width**2 > 25 * len(right) and self._steps == KRYLOV_STEPS:
+                self._steps *= 50  # Factors would fill, so these systems get more patience.
+                guess, solved = _krylov(system, right, accuracy, self._steps)
             if solved or width > WIDEST_FACTORISATION:
                 return guess
         if not self.factors or (system != self._factored).nnz:
@@ -95,17 +113,17 @@ def dot(first: Floats, second: Floats) -> np.float64:
 
 
 def _width(system: Any) -> float:
-    """The mean distance between neighbours in a banded order."""
-    rank = np.argsort(banded_order(system))
-    entries = system.tocoo()
-    return float(abs(rank[entries.row] - rank[entries.col]).mean())
+    """The mean distance between neighbours in a banded order. Each hub widens the band by one."""
+    rank, hubs = np.argsort(banded_order(system)), np.count_nonzero(_hubs(system))
+    entries = _without_hubs(system).tocoo()
+    return float(hubs + abs(rank[entries.row] - rank[entries.col]).sum() / max(entries.nnz, 1))
 
 
 def _factorised(system: Any) -> Solver:
     from scipy.sparse.linalg import splu
 
     # Minimum degree fills least, but takes quadratic time if one state neighbours very many.
-    crowded = max(np.bincount(system.indices).max(), np.diff(system.indptr).max()) > FEW_STATES
+    crowded = bool(_hubs(system).any())
     ordering = "COLAMD" if crowded else "MMD_AT_PLUS_A"
     # Narrow panels suit factors as sparse as these, and save a quarter of the time.
     tuning = {"panel_size": 2, "relax": 2, "options": {"SymmetricMode": not crowded}}
