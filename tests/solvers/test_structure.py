@@ -99,3 +99,18 @@ def test_a_hub_does_not_count_toward_the_width_of_a_chain():
     line[:, 0] = 1
     order = np.random.default_rng(0).permutation(count)
     assert linear._width(line.tocsr()[order][:, order]) == pytest.approx(1 + 1)
+
+
+def test_one_wide_row_does_not_loosen_the_bound_everywhere():
+    """A walk on a ring, which leaks to a state that leads everywhere."""
+    count, gamma = 20_000, 0.9999
+    state = np.arange(count)
+    targets = np.r_[(state + 1) % count, (state - 1) % count, 0 * state]
+    chances = np.repeat([0.49995, 0.49995, 1e-4], count)
+    ring = sparse.csr_array((chances, (np.tile(state, 3), targets)))
+    P = sparse.vstack([sparse.csr_array(np.full((1, count), 1 / count)), ring[1:]]).tocsr()
+    R = np.sin(5 * state / count)
+    solution = dq.solve(dq.MDP.from_arrays(P, R, gamma=gamma))
+    assert solution.error_bound <= 1e-6
+    exact = sparse.linalg.spsolve((sparse.eye_array(count) - gamma * P).tocsc(), R)
+    assert solution.values == pytest.approx(exact, abs=1e-6)

@@ -44,14 +44,17 @@ class Dynamics(NamedTuple):
             even += self.probability[i] * values[self.next_state[i]]
         return even + odd
 
+    def rounding_of(self, outcomes: int) -> float:
+        """The most relative error in a sum over so many outcomes, the weights' own included."""
+        return (1.5 * outcomes + 2) * EPSILON
+
     @property
     def n_states(self) -> int:
         return len(self.first_pair) - 1
 
     @property
     def rounding(self) -> float:
-        """The most relative error in a pair's weighted sum, that of the weights included."""
-        return (1.5 * self.widest + 2) * EPSILON
+        return self.rounding_of(self.widest)
 
     @property
     def pair_counts(self) -> Ints:

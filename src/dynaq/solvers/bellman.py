@@ -163,7 +163,7 @@ def advantages(dynamics: Dynamics, gamma: float, values: Floats) -> tuple[Floats
     They are worked out from differences between values, so large values cost no accuracy.
     """
     gain, error = np.empty(len(dynamics.reward)), np.empty(len(dynamics.reward))
-    arguments = dynamics, gamma, dynamics.rounding + EPSILON, values, gain, error
+    arguments = dynamics, gamma, values, gain, error
     spread(_advantages, dynamics.n_states, len(dynamics.next_state), *arguments)
     return gain, error
 
@@ -174,7 +174,6 @@ def _advantages(
     last: int,
     dynamics: Dynamics,
     gamma: float,
-    rounding: float,
     values: Floats,
     gain: Floats,
     error: Floats,
@@ -183,7 +182,9 @@ def _advantages(
         value = values[state]
         for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
             net = gross = 0.0
-            for i in range(dynamics.first_outcome[pair], dynamics.first_outcome[pair + 1]):
+            begin, end = dynamics.first_outcome[pair], dynamics.first_outcome[pair + 1]
+            rounding = dynamics.rounding_of(end - begin) + EPSILON
+            for i in range(begin, end):
                 step = dynamics.probability[i] * (values[dynamics.next_state[i]] - value)
                 net += step
                 gross += abs(step)
