@@ -22,6 +22,7 @@ from benchmarks.bench_learning import large_maze
 from benchmarks.measure import Row, process
 from benchmarks.solving_peers import PEERS, is_right, race
 from benchmarks.solving_problems import MAIN, PROBLEMS, garnet, grid, lake
+from dynaq.core.lazy_kernel import lazy_kernel
 
 FASTEST = Path(__file__).with_name("solving_peers.json")
 
@@ -40,6 +41,8 @@ def timed(job, problem, patience=1.0):
 
 
 def warm_up():
+    # Otherwise a small problem's kernels would be compiled in the midst of its timed runs.
+    lazy_kernel.allowance = 0
     for peer in PEERS.values():
         peer(*lake(), 0.9)
 
