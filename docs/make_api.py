@@ -67,7 +67,7 @@ def members(cls):
     for name, member in found.items():
         is_property = isinstance(member, property | cached_property)
         is_method = inspect.isfunction(member) or isinstance(member, classmethod | staticmethod)
-        about = (is_property or is_method) and member.__doc__
+        about = (is_property or is_method) and inspect.cleandoc(member.__doc__ or "")
         if about and not name.startswith("_") and name not in INTERNAL:
             shown = name if is_property else name + signature(getattr(cls, name))
             prose = " ".join(about.partition("\n\n>>>")[0].partition("\n\nParameters")[0].split())
