@@ -114,8 +114,8 @@ def dot(first: Floats, second: Floats) -> np.float64:
 
 def _width(system: Any) -> float:
     """The mean distance between neighbours in a banded order. Each hub widens the band by one."""
-    rank, hubs = np.argsort(banded_order(system)), np.count_nonzero(_hubs(system))
-    entries = _without_hubs(system).tocoo()
+    rest, hubs = _without_hubs(system), np.count_nonzero(_hubs(system))
+    rank, entries = np.argsort(banded_order(rest)), rest.tocoo()
     return float(hubs + abs(rank[entries.row] - rank[entries.col]).sum() / max(entries.nnz, 1))
 
 
