@@ -49,9 +49,9 @@ def command(
     from dynaq.offline.summary import HEADER, cells
 
     options.make_folder(out)
-    for name in FILES if out else ():
-        if out and (out / name).resolve() in [path.resolve() for path in logs]:
-            raise InputError(f"--out would write over the log {out / name}. Use another folder.")
+    for file in [out / name for name in FILES] if out else []:
+        if file.resolve() in [path.resolve() for path in logs]:
+            raise InputError(f"--out would write over the log {file}. Use another folder.")
     advice = fit(
         logs,
         gamma,
