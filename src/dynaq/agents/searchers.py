@@ -10,9 +10,9 @@ import numpy as np
 from dynaq.agents.settings import AgentSettings, Learner
 from dynaq.core.arrays import require_memory
 from dynaq.core.errors import InputError, flag, number, unknown, whole
+from dynaq.core.parts import is_part
 from dynaq.core.random import Random
 from dynaq.given_policy import policy_chances, resolved_policy
-from dynaq.lookahead.dynamics import is_part
 from dynaq.mdp.policy import checked_form
 from dynaq.mdp.problem import Problem, World
 from dynaq.models import MODELS, model_for

@@ -45,6 +45,14 @@ def part(cls: Class) -> Class:
     return cls
 
 
+def is_part_class(value: object) -> bool:
+    return isinstance(value, type) and hasattr(value, "__is_part__")
+
+
+def is_part(value: object) -> bool:
+    return is_part_class(type(value))
+
+
 def compilable(function: Function) -> Function:
     """Make a plain function callable from compiled code. In Python it stays as it is."""
     register_global(function, types.Function(_call_template(function)))
@@ -135,7 +143,7 @@ class _Methods(AttributeTemplate):  # type: ignore[misc]
 
     def generic_resolve(self, owner: Any, name: str) -> Any:
         method = getattr(owner.instance_class, name, None)
-        if hasattr(owner.instance_class, "__is_part__") and inspect.isfunction(method):
+        if is_part_class(owner.instance_class) and inspect.isfunction(method):
             template = _call_template(method)
             self.context.refresh()
             return types.BoundFunction(template, owner)

@@ -11,6 +11,7 @@ from typing import Any
 
 from dynaq.core.blame import is_users
 from dynaq.core.fingerprint import Walk, codes_in
+from dynaq.core.parts import is_part_class
 from dynaq.core.settings import Settings
 from dynaq.experiments.cell import Cell
 from dynaq.experiments.versions import source_digest, version_of
@@ -35,7 +36,7 @@ class Content(Walk):
         if type(value) is dict and not _RESEEDED.isdisjoint(value):
             value = {key: item for key, item in value.items() if key not in _RESEEDED}
         # Even an installed rule is compiled as it is loaded, with its globals as they now are.
-        if isinstance(value, type) and hasattr(value, "__is_part__") and is_users(value):
+        if is_part_class(value) and is_users(value):
             self._packages_of_parts.add(value.__module__.partition(".")[0])
         super().add_new(value)
 

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from dynaq.core.errors import InputError, unknown
+from dynaq.core.parts import is_part_class
 
 
 class RuleFiles:
@@ -38,7 +39,7 @@ class RuleFiles:
 
 
 def _is_rule(member: Any) -> bool:
-    return isinstance(member, type) and hasattr(member, "__is_part__") and hasattr(member, "learn")
+    return is_part_class(member) and hasattr(member, "learn")
 
 
 def _run(path: Path) -> ModuleType:

@@ -34,7 +34,3 @@ class Keeper(Protocol):
 def sign(turn: int) -> float:
     """Turns a value for the player `turn` into one for player 0, and back."""
     return 1.0 - 2.0 * turn
-
-
-def is_part(value: object) -> bool:
-    return hasattr(type(value), "__is_part__")

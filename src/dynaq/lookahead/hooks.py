@@ -12,9 +12,9 @@ import numpy as np
 from dynaq.core.arrays import Floats, frozen
 from dynaq.core.callbacks import Callback, call_back
 from dynaq.core.errors import InputError, number
-from dynaq.core.parts import as_int, part
+from dynaq.core.parts import as_int, is_part, part
 from dynaq.core.random import Random
-from dynaq.lookahead.dynamics import Dynamics, is_part
+from dynaq.lookahead.dynamics import Dynamics
 from dynaq.lookahead.playouts import Following, LeafValue, Play, Worthless
 from dynaq.lookahead.states import State
 from dynaq.lookahead.subjects import Subject, Tabular

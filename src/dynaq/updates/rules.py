@@ -10,6 +10,7 @@ import numpy as np
 
 from dynaq.core.errors import InputError, number, unknown
 from dynaq.core.fingerprint import Fingerprint
+from dynaq.core.parts import is_part_class
 from dynaq.core.settings import Settings
 from dynaq.policies import Chooser
 from dynaq.schedules import Schedule, build_rate
@@ -134,7 +135,7 @@ def _found(name: str) -> Any:
 
 
 def _check_class(cls: Any) -> None:
-    if not (isinstance(cls, type) and hasattr(cls, "__is_part__")):
+    if not is_part_class(cls):
         raise InputError(
             f"An update rule is one of {', '.join(RULES)}, or a NamedTuple class marked @dq.part "
             f"(the class itself, not an instance). It cannot be {cls!r}."

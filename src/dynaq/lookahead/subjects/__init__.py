@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 from dynaq.core.errors import InputError, number
-from dynaq.lookahead.dynamics import is_part
+from dynaq.core.parts import is_part
 from dynaq.lookahead.subjects.compiled import CompiledSubject
 from dynaq.lookahead.subjects.python import PythonSubject
 from dynaq.lookahead.subjects.simulator import SimulatorSubject
