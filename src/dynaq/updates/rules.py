@@ -140,7 +140,7 @@ def _check_class(cls: Any) -> None:
             f"An update rule is one of {', '.join(RULES)}, or a NamedTuple class marked @dq.part "
             f"(the class itself, not an instance). It cannot be {cls!r}."
         )
-    if sum(table in cls._fields for table in "qv") != 1:  # type: ignore[attr-defined]
+    if sum(table in cls._fields for table in "qv") != 1:
         raise InputError(f"{cls.__name__} needs one table: a field named either q or v.")
     learn = getattr(cls, "learn", None)
     if not inspect.isfunction(learn) or len(inspect.signature(learn).parameters) != 2:
