@@ -54,7 +54,14 @@ def main(arguments: list[str]) -> int:
     extra, commands = TASKS[arguments[0]]
     install(extra)
     commands[-1] += arguments[1:]
-    return max(subprocess.call([SCRIPTS / tool, *rest], cwd=ROOT) for tool, *rest in commands)
+    failed = [
+        " ".join([tool, *rest])
+        for tool, *rest in commands
+        if subprocess.call([SCRIPTS / tool, *rest], cwd=ROOT)
+    ]
+    if failed:  # Said last, or a later command's success would be the last thing on the screen.
+        print(f"FAILED: {'; '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":
