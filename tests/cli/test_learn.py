@@ -141,3 +141,31 @@ def test_a_rule_comes_from_the_user_s_file(cli, tmp_path):
     (path := tmp_path / "my rule.py").write_text("import dynaq\n1 / 0")
     code, _, error = cli("learn", "dyna-maze", "--agent", f"dyna:update={path}:Mine,alpha=1")
     assert (code, f"{path}, line 2: ZeroDivisionError" in error) == (2, True)
+
+
+SCALED = """
+from typing import NamedTuple
+import dynaq as dq
+
+@dq.part
+class Scaled(NamedTuple):
+    q: dq.ActionValues
+    share: float = 1.0
+
+    def learn(self, step):
+        self.q.table[step.state, step.action] = self.share * step.reward
+"""
+
+
+def test_a_rule_s_constants_are_set_in_brackets(cli, tmp_path):
+    (path := tmp_path / "scaled-rule.py").write_text(SCALED)
+    (maze := tmp_path / "maze.txt").write_text("SG")
+    rules = [f"{path}:Scaled", f"{path}:Scaled(share=0.25)"]
+    agents = [word for rule in rules for word in ("--agent", f"one-step:update={rule},epsilon=1")]
+    rows = json.loads(cli("learn", maze, *agents, "--steps", 50, "--runs", 2, "--json")[1])
+    constants = [row["settings"]["update"]["constants"] for row in rows["agents"]]
+    assert constants == [{"share": 1}, {"share": 0.25}]
+    planned = cli("plan", maze, "--update", rules[1], "--updates", 50, "--json")[1]
+    assert json.loads(planned)["start_value"] == 0.25
+    code, _, error = cli("learn", maze, "--agent", "dyna", "--set", f"update={path}:Scaled(shar=1)")
+    assert (code, "share" in error) == (2, True)

@@ -22,3 +22,17 @@ def test_checkpoints_are_scored_exactly(cli):
 def test_a_missing_budget_is_one_message(cli):
     code, out, err = cli("plan", "dyna-maze", "--control", "rtdp")
     assert (code, out, "updates or episodes" in err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("job", "pictures"),
+    [
+        (["dyna-maze"], ["maze.png"]),
+        (["dyna-maze", "--updates", 500, "--checkpoints", 3], ["curves.png", "maze.png"]),
+        (["forest", "--updates", 500, "--checkpoints", 3], ["curves.png"]),
+        (["forest"], []),
+    ],
+)
+def test_out_holds_each_picture_that_the_plan_has(cli, tmp_path, job, pictures):
+    assert cli("plan", *job, "--out", tmp_path)[0] == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == [*pictures, "plan.csv"]

@@ -1,6 +1,5 @@
 """`dynaq learn`."""
 
-import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -65,10 +64,9 @@ def command(
     typed = options.without_none(
         dict(alpha=alpha, epsilon=epsilon, planning_steps=planning_steps, kappa=kappa, model=model)  # noqa: C408
     )
-    shared = options.parse_pairs(list(map(_with_own_rule, settings or [])), "--set")
+    shared = options.parse_pairs(settings, "--set")
     shared |= {key: parse_value(text) for key, text in typed.items()}
-    specs = list(map(_with_own_rule, agents or DEFAULT_AGENTS))
-    chosen = options.parse_settings(AgentSettings, specs, shared)
+    chosen = options.parse_settings(AgentSettings, agents or DEFAULT_AGENTS, shared)
     problem = problem_options.load(source)
     chosen = [settled(each, problem) for each in chosen]
     options.make_folder(out)
@@ -90,17 +88,6 @@ def command(
         _print_report(results, document["agents"])
     if out:
         print_written(summary.write(results, out), out)
-
-
-def _with_own_rule(text: str) -> str:
-    """`text`, with the rule of "update=rule.py:Hysteretic" loaded and under its full name."""
-    from dynaq.experiments.rule_files import RuleFiles
-
-    def loaded(found: re.Match[str]) -> str:
-        rule = RuleFiles().rule(found[0])
-        return f"{rule.__module__}.{rule.__name__}"
-
-    return re.sub(r"(?<=update=)[^,]+\.py\b(:\w+)?", loaded, text)
 
 
 def _print_report(results: list["Result"], rows: list[dict[str, Any]]) -> None:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
 
 from dynaq.core.errors import InputError, unknown
 from dynaq.core.settings import Settings, parse_value
+
+if TYPE_CHECKING:
+    from dynaq.experiments.rule_files import RuleFiles
 
 Kind = TypeVar("Kind", bound=Settings)
 
@@ -56,23 +59,37 @@ def parse_pairs(pairs: list[str] | None, option: str) -> dict[str, Any]:
     return {key.replace("-", "_"): parse_value(value) for key, value in found}
 
 
+def parse_rule(update: Any, files: "RuleFiles") -> Any:
+    """A rule from `rule.py:Name`, with any constants as `(key=value, ...)`. All else is kept."""
+    from dynaq.updates import Rule
+
+    if isinstance(update, str) and (call := re.fullmatch(r"(.+\.py:\w+)\((.*)\)", update)):
+        return Rule(files.rule(call[1]), parse_pairs(_split_outside_brackets(call[2]), call[1]))
+    return files.rule(update)
+
+
 def parse_settings(kind: type[Kind], specs: list[str], shared: dict[str, Any]) -> list[Kind]:
     """Settings from `name`, `name:key=value,...` or, as they print, `name(key=value, ...)`.
 
     `shared` goes to all that take it.
     """
+    from dynaq.experiments.rule_files import RuleFiles
+
     parsed = []
     for spec in specs:
-        name, _, own = re.sub(r"^([\w-]+)\((.*)\)$", r"\1:\2", spec.strip()).partition(":")
-        parsed.append((kind.named(name), parse_pairs(_split_outside_brackets(own), name)))
+        name, _, listed = re.sub(r"^([\w-]+)\((.*)\)$", r"\1:\2", spec.strip()).partition(":")
+        parsed.append((kind.named(name), parse_pairs(_split_outside_brackets(listed), name)))
     known = list(dict.fromkeys(key for chosen, _ in parsed for key in chosen.field_names()))
     for key in shared:
         if key not in known:
             raise unknown("setting", key, known)
-    return [
-        chosen(**{key: value for key, value in shared.items() if key in chosen.field_names()} | own)
-        for chosen, own in parsed
-    ]
+    made, files = [], RuleFiles()
+    for chosen, own in parsed:
+        fields = {key: value for key, value in shared.items() if key in chosen.field_names()} | own
+        if "update" in fields:
+            fields["update"] = parse_rule(fields["update"], files)
+        made.append(chosen(**fields))
+    return made
 
 
 def _split_outside_brackets(text: str) -> list[str]:

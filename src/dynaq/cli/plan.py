@@ -23,7 +23,10 @@ def command(
     ] = "uniform-sweeps",
     update: Annotated[
         str,
-        Option(metavar="RULE", help="q-learning, td, value-iteration and so on, or rule.py:Name."),
+        Option(
+            metavar="RULE",
+            help="q-learning, td, value-iteration and so on, or 'rule.py:Name(KEY=VALUE,...)'.",
+        ),
     ] = "auto",
     backup: Annotated[str, Option(metavar="KIND", help="sample or expected.")] = "auto",
     policy: Annotated[
@@ -44,18 +47,19 @@ def command(
 ) -> None:
     """Plan on a known problem by one-step updates, as in the textbook's chapter 8.
 
-    With --out it writes plan.csv: each state's value, greedy action and number of updates.
+    With --out it writes plan.csv, curves.png if there are checkpoints, and maze.png for a maze.
     """
     from dynaq.experiments.rule_files import RuleFiles
     from dynaq.planning.controls import SearchControl
     from dynaq.planning.plan import plan
 
     (chosen,) = options.parse_settings(SearchControl, [control], {})
+    rule = options.parse_rule(update, RuleFiles())
     problem = problem_options.load(source, unchanging=True)
     options.make_folder(out)
     with progress_bar("planning") as progress:
         result = plan(
-            problem, chosen, update=RuleFiles().rule(update), backup=backup, policy=policy,
+            problem, chosen, update=rule, backup=backup, policy=policy,
             alpha=parse_value(alpha), initial=parse_value(initial), updates=updates,
             episodes=episodes, seed=seed, progress=progress,
             checkpoints=None if checkpoints is None else parse_value(checkpoints),

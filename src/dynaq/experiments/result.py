@@ -13,13 +13,14 @@ from dynaq.experiments.records import Records
 from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
 from dynaq.mdp.policy import Policy
+from dynaq.tables import Tabular
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
 
-class Result(Snapshots):
+class Result(Snapshots, Tabular):
     """The outcome of `dq.learn`. The first axis of each array is the run.
 
     Attributes
@@ -68,8 +69,7 @@ class Result(Snapshots):
     @property
     def start_value(self) -> float:
         """The first run's own estimate for the start. `greedy_values` is what its policy earns."""
-        start = self.final_mdp().start
-        return float(start[start > 0] @ self.values[0, start > 0])
+        return self.final_mdp().mean_over_start(self.values[0])
 
     @property
     def value_error(self) -> Floats:
@@ -107,10 +107,7 @@ class Result(Snapshots):
         return self.policy.get(state)
 
     def _position(self, state: Label) -> int:
-        # Unlike `position`, this gives no number to a state that a game has not met.
-        if (position := self.problem.states.find(state)) is None:
-            raise InputError(f"Unknown state {state!r}. The problem has {self.problem.states!r}.")
-        return position
+        return self.problem.states.known_position(state, "state")
 
     def final_mdp(self, run: int = 0) -> MDP:
         """The MDP that a run is scored on. For a changing world, the one that held at its end."""
@@ -125,7 +122,7 @@ class Result(Snapshots):
         columns = {"run": range(self.runs)} | {name: getattr(self, name) for name in totals}
         with suppress(InputError):
             columns |= {"greedy_value": self.greedy_values, "optimal_value": self.optimal_values}
-        return pandas.DataFrame(columns)
+        return pandas.DataFrame(columns | {"gamma": self.problem.gamma})
 
     def to_dict(self) -> dict[str, Any]:
         """Means over the runs with their intervals, as `dynaq learn --json` prints them."""

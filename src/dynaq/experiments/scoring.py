@@ -66,8 +66,7 @@ class Scorer:
         """The most that any policy is worth from the start."""
         phases, worth = self.phase(steps), np.zeros(len(self.mdps))
         for phase in np.unique(phases).tolist():
-            starts = np.flatnonzero(self.mdps[phase].start)
-            worth[phase] = self.mdps[phase].start[starts] @ self._exact_values(phase)[starts]
+            worth[phase] = self.mdps[phase].mean_over_start(self._exact_values(phase))
         return worth[phases]
 
     def policy_values(self, choices: Ints, steps: Ints) -> Floats:

@@ -15,6 +15,7 @@ from dynaq.lookahead.states import State
 from dynaq.lookahead.subjects import Subject
 from dynaq.lookahead.tree import EDGES, NODES, REFUSED, ROOT, Tree
 from dynaq.mdp.labels import Label
+from dynaq.tables import Tabular
 
 if TYPE_CHECKING:
     import pandas
@@ -74,7 +75,7 @@ class Node:
         return f"<Node {self.state!r}: {self.visits:,} visits>"
 
 
-class Choice:
+class Choice(Tabular):
     """The outcome of `dq.search`. Values are discounted returns of the player to move.
 
     Attributes
@@ -186,11 +187,10 @@ class Choice:
     def write(self, folder: PathLike) -> list[Path]:
         """Write actions.csv and tree.png into `folder`, and return their paths."""
         from dynaq.plots.style import save_png
-        from dynaq.tables import write_frame
 
         folder = made_folder(folder)
         table, picture = folder / "actions.csv", folder / "tree.png"
-        write_frame(table, self.to_frame())
+        self.to_csv(table)
         save_png(self.plot(), picture)
         return [table, picture]
 

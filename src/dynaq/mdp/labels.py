@@ -39,12 +39,15 @@ class Labels(Sequence[Label]):
         except TypeError:  # Unhashable, so not a label.
             return None
 
-    def position(self, label: Label, kind: str) -> int:
+    def known_position(self, label: Label, kind: str) -> int:
         """The position of `label`, or an InputError that calls it an unknown `kind`."""
         found = self.find(label)
         if found is None:
             raise InputError(f"Unknown {kind} {label!r}. The problem has {self!r}.")
         return found
+
+    #: Labels that are numbered as they are met give a new one a position here.
+    position = known_position
 
     def index(self, value: Label, start: int = 0, stop: int | None = None) -> int:
         return self.position(value, "label")

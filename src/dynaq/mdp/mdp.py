@@ -70,6 +70,11 @@ class MDP(Problem):
         """The chance of starting in each state."""
         return builders.start_distribution(None, self.states, self.terminal)
 
+    def mean_over_start(self, values: Floats) -> float:
+        """The mean of a value for each state, weighted by `start`."""
+        starts = self.start > 0  # The others' values may be infinite.
+        return float((self.start[starts] * values[starts]).sum())
+
     @classmethod
     def from_draft(cls, draft: builders.Draft, *, gamma: float | None, **options: Any) -> Self:
         gamma = _given(gamma)

@@ -18,7 +18,7 @@ from dynaq.offline.log import Log, labelled
 from dynaq.offline.reading import read_log
 from dynaq.offline.study import Study
 from dynaq.offline.summary import KEEP, paragraphs, summarize
-from dynaq.tables import write_frame
+from dynaq.tables import Tabular
 
 if TYPE_CHECKING:
     import pandas
@@ -96,7 +96,7 @@ class StateAdvice(NamedTuple):
     logged: dict[Label, float]
 
 
-class Advice:
+class Advice(Tabular):
     """What `fit` returns. Printing it gives the verdict and its caveats.
 
     Attributes
@@ -232,10 +232,6 @@ class Advice:
             for row in self.ranked()
         ]
         return self._summary | {"advice": states}
-
-    def to_csv(self, path: PathLike) -> None:
-        """Write `to_frame`."""
-        write_frame(path, self.to_frame())
 
     def to_html(self, path: PathLike) -> None:
         """Write a report that stands alone."""

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dynaq.core.archive import PathLike
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.mdp.labels import Label, Labels, TypedLabels
-from dynaq.tables import write_frame
+from dynaq.tables import Tabular
 
 if TYPE_CHECKING:
     import pandas
@@ -23,7 +22,7 @@ _COLUMNS = "state", "action", "reward", "next_state", "terminated", "begins"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Log:
+class Log(Tabular):
     """Decisions, episode by episode. Make one with `dq.read_log` or `dq.record`.
 
     Attributes
@@ -76,7 +75,10 @@ class Log:
         return Log(states, actions, *columns, name=name, notes=notes)  # type: ignore[misc]
 
     def to_frame(self) -> "pandas.DataFrame":
-        """The rows under their labels. Labels that are tuples of one size get a column an item."""
+        """The rows under their labels, which `read_log` reads back with no options.
+
+        Labels that are tuples of one size get a column an item.
+        """
         import pandas
 
         def columns(name: str, labels: Labels) -> dict[str, Any]:
@@ -99,10 +101,6 @@ class Log:
                 "truncated": self.truncated,
             }
         )
-
-    def to_csv(self, path: PathLike) -> None:
-        """Write `to_frame`, which `read_log` reads back with no options."""
-        write_frame(path, self.to_frame())
 
     def __repr__(self) -> str:
         return f"<{self.name}: {len(self):,} rows, {self.episodes:,} episodes>"

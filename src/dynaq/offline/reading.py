@@ -18,7 +18,7 @@ from dynaq.offline.log import UNKNOWN, Log, selected
 from dynaq.offline.ordering import Ordering
 from dynaq.tables import Table, is_frame, read_table, roles
 from dynaq.tables.codes import BLANK
-from dynaq.tables.roles import naming
+from dynaq.tables.roles import checked_columns, naming
 
 ROLES = (
     roles.STATE,
@@ -78,9 +78,7 @@ def read_log(
         return source
     if cut_short is not None:
         cut_short = flag("cut_short", cut_short)
-    if not isinstance(columns, Mapping | None):
-        raise InputError(f"columns must map roles to column names, not be {columns!r}.")
-    named = dict(columns or {})
+    named = checked_columns(columns)
     if costs := "cost" in named:
         if "reward" in named:
             raise InputError("Name a reward column or a cost column, not both.")

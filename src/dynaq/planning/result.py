@@ -21,9 +21,11 @@ from dynaq.planning.planner import is_per_state
 from dynaq.planning.priorities import Priorities
 from dynaq.planning.sweeps import SWEEPS, Cycle
 from dynaq.planning.trajectories import EPISODES, Walk
+from dynaq.problems.maze import is_maze
 from dynaq.schedules import Constant
 from dynaq.solvers import evaluate, solve
 from dynaq.solvers.start_values import start_values
+from dynaq.tables import Tabular
 from dynaq.values import Context, action_values
 
 if TYPE_CHECKING:
@@ -123,7 +125,7 @@ class PlanCheckpoints:
         return np.sqrt(np.mean((self.values - truth)[:, ~problem.terminal] ** 2, axis=1))
 
 
-class Plan:
+class Plan(Tabular):
     """The values that planning reached. They are estimates: `dq.solve` gives exact ones.
 
     Attributes
@@ -182,7 +184,7 @@ class Plan:
     @property
     def start_value(self) -> float:
         """The mean of `values` over the start distribution."""
-        return float(self.problem.start @ self.values)
+        return self.problem.mean_over_start(self.values)
 
     def value(self, state: Label) -> float:
         """One of `values`."""
@@ -238,16 +240,14 @@ class Plan:
             ]
         return report
 
-    def to_csv(self, path: PathLike) -> None:
-        """Write `to_frame`."""
-        from dynaq.tables import write_frame
-
-        write_frame(path, self.to_frame())
-
     def write(self, folder: PathLike) -> list[Path]:
-        """Write plan.csv into `folder`, and return its path in a list."""
-        self.to_csv(path := made_folder(folder) / "plan.csv")
-        return [path]
+        """Write plan.csv, curves.png if it has checkpoints, and maze.png for a maze."""
+        self.to_csv(table := made_folder(folder) / "plan.csv")
+        if not (len(self.checkpoints.at) or is_maze(self.problem)):
+            return [table]  # Which spares the import of Matplotlib.
+        from dynaq.plots.plan import write_pictures
+
+        return [table, *write_pictures(self, table.parent)]
 
     def plot(self) -> "Figure":
         """The exact scores at the checkpoints or, with none, a map of the maze."""

@@ -1,11 +1,14 @@
 """The picture of what `dq.plan` returns."""
 
+from contextlib import suppress
+from pathlib import Path
+
 from matplotlib.figure import Figure
 
 from dynaq.core.errors import InputError
 from dynaq.planning.result import Plan
 from dynaq.plots.maze_map import plot_maze
-from dynaq.plots.style import line_style, new_figure, tidy
+from dynaq.plots.style import line_style, new_figure, save_png, tidy
 from dynaq.problems.maze import is_maze
 
 
@@ -26,3 +29,15 @@ def plot_plan(plan: Plan) -> Figure:
     tidy(error, "updates", "root mean square error of the values")
     tidy(worth, "updates", "exact value from the start")
     return figure
+
+
+def write_pictures(plan: Plan, folder: Path) -> list[Path]:
+    pictures = {}
+    if len(plan.checkpoints.at):
+        with suppress(InputError):  # There are no exact scores, and `to_dict` says why.
+            pictures["curves.png"] = plot_plan(plan)
+    if is_maze(plan.problem):
+        pictures["maze.png"] = plot_maze(plan)
+    for name, picture in pictures.items():
+        save_png(picture, folder / name)
+    return [folder / name for name in pictures]

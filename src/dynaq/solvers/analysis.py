@@ -57,7 +57,7 @@ def episode_length(
     chain = chain_of(mdp, policy)
     counting = with_rewards(chain, np.full(len(chain.reward), -1.0))
     steps = -solve_total(counting, mdp.states, Task(automatic, tol)).values[:-1]
-    return float((mdp.start[mdp.start > 0] * steps[mdp.start > 0]).sum())
+    return mdp.mean_over_start(steps)
 
 
 def reachable_states(

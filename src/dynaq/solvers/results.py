@@ -36,7 +36,7 @@ class Round(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
+class Evaluation(tables.Tabular):
     """The values of a policy.
 
     Attributes
@@ -66,8 +66,7 @@ class Evaluation:
     @property
     def start_value(self) -> float:
         """The mean value of the start states."""
-        starts = self.problem.start > 0
-        return float((self.problem.start[starts] * self.values[starts]).sum())
+        return self.problem.mean_over_start(self.values)
 
     @property
     def horizon(self) -> int | None:

@@ -74,6 +74,12 @@ def suggests(name: str, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, " ".join(words).lower()))
 
 
+def checked_columns(columns: Any) -> dict[str, Any]:
+    if not isinstance(columns, Mapping | None):
+        raise InputError(f"columns must map roles to column names, not be {columns!r}.")
+    return dict(columns or {})
+
+
 class Wanted:
     """The roles that a reader looks for, and the columns that the user named for them.
 
@@ -82,10 +88,8 @@ class Wanted:
 
     def __init__(self, roles: Iterable[Role], columns: Mapping[str, Any] | None) -> None:
         self.roles = {role.name: role for role in roles}
-        if not isinstance(columns, Mapping | None):
-            raise InputError(f"columns must map roles to column names, not be {columns!r}.")
         self.named, self.absent = {}, set()
-        for role, names in (columns or {}).items():
+        for role, names in checked_columns(columns).items():
             if (name := str(role).replace("-", "_")) not in self.roles:
                 raise unknown("column role", role, self.roles)
             if isinstance(names, str) and not names and not self.roles[name].required:

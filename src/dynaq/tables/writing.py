@@ -1,9 +1,12 @@
 """CSV files that are safe to open in a spreadsheet."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dynaq.core.archive import PathLike, replacing
+
+if TYPE_CHECKING:
+    import pandas
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -36,6 +39,17 @@ def write_frame(path: PathLike, frame: Any) -> None:
     options = arrow_csv.WriteOptions(quoting_style=quoting, quoting_header=quoting)
     with replacing(path) as scratch:
         arrow_csv.write_csv(pa.table(columns, header), scratch, options)
+
+
+class Tabular:
+    """A result that has a table."""
+
+    def to_frame(self) -> "pandas.DataFrame":
+        raise NotImplementedError
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write `to_frame`, safely for a spreadsheet."""
+        write_frame(path, self.to_frame())
 
 
 def _safe_text(label: Any) -> str:
