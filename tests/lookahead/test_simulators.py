@@ -264,3 +264,28 @@ def test_open_spiel():
     assert (choice.action, choice.value) == (0, pytest.approx(5 / 7, abs=0.06))
     with pytest.raises(dq.InputError, match="hides information"):
         dq.search(pyspiel.load_game("kuhn_poker"), dq.MCTS())
+
+
+#: The shares sum to 10. Player 1 takes 3 at once, or passes and is given 6 or 8.
+SHARES = """EFG 2 R "shares" { "one" "two" } ""
+p "" 1 1 "" { "take" "pass" } 0
+t "" 1 "" { 3 7 }
+p "" 2 1 "" { "six" "eight" } 0
+t "" 2 "" { 6 4 }
+t "" 3 "" { 8 2 }
+"""
+
+
+@pytest.mark.parametrize("gamma", [1, 0.5])
+def test_a_constant_sum_game_is_scored_from_an_even_share(gamma):
+    game = pyspiel.load_efg_game(SHARES)
+    choice = dq.search(game, dq.Rollout(simulations=4000), gamma=gamma)
+    assert choice.values == {0: 3 - 5, 1: pytest.approx(gamma * (7 - 5), abs=0.1)}
+    assert dq.search(game, dq.MCTS(), gamma=gamma).action == 1
+
+
+def test_an_open_spiel_rollout_stops_at_the_horizon():
+    """No game of tic-tac-toe is won in four moves."""
+    game = pyspiel.load_game("tic_tac_toe")
+    assert set(dq.search(game, dq.Rollout(simulations=500, horizon=4)).values.values()) == {0}
+    assert dq.search(game, dq.Rollout(simulations=500, horizon=5)).value > 0

@@ -1,5 +1,6 @@
 """Finding what is wrong with a user's simulator before it spoils a search."""
 
+from random import Random as Picker
 from typing import Any
 
 import numpy as np
@@ -46,23 +47,21 @@ def _play_out(playout: Playout, state: State, random: Random) -> float:
 @np.errstate(over="ignore")
 def walk(subject: SimulatorSubject, state: Label, steps: int, random: Random, twice: bool) -> None:
     """Check one random episode. If each step is taken `twice`, the two must agree."""
+    seed = int(random.bits())
+    sample, twin, pick = subject.sampler(seed), subject.sampler(seed), Picker(seed + 1).choice
     for _ in range(steps):
         before, shown, actions = _mark(subject, state), repr(state), subject.actions_in(state)
         if len(set(subject.numbered(actions))) != len(actions):
             raise InputError(f"{subject.name} lists an action twice in state {shown}.")
         subject.turn(state)
-        action, twin = actions[random.below(len(actions))], Random(random.state.copy())
-        if twice:
-            subject.reseed(random)
-        after, reward, terminated = subject.sample(state, action, random)
+        after, reward, terminated = sample(state, action := pick(actions))
         if _mark(subject, state) != before:
             raise InputError(
                 f"{subject.name}.step({shown}, {action!r}) changed the state that it was given, to "
                 f"{state!r}. Return a new state, or define copy(state) to make a full copy."
             )
         if twice:
-            subject.reseed(twin)
-            again, *rest = subject.sample(state, action, twin)
+            again, *rest = twin(state, action)
             if subject.contents(again) != subject.contents(after) or rest != [reward, terminated]:
                 raise InputError(
                     f"{subject.name}.step({shown}, {action!r}) gave two results for the same "

@@ -6,6 +6,8 @@ from typing import Any
 import pyspiel
 
 from dynaq.core.errors import InputError
+from dynaq.lookahead.dynamics import sign
+from dynaq.lookahead.playouts import Played
 from dynaq.lookahead.subjects.python import PythonSubject
 from dynaq.lookahead.subjects.subject import terminal_root
 
@@ -28,7 +30,7 @@ class SolitaryGame:
         return state.clone()
 
     def key(self, state: Any) -> Any:
-        return state.history()
+        return state.history_str()
 
     def actions(self, state: Any) -> Any:
         if state.is_chance_node():
@@ -36,18 +38,26 @@ class SolitaryGame:
         return state.legal_actions()
 
     def step(self, state: Any, action: int, random: Random) -> tuple[Any, float, bool]:
-        player = state.current_player()
-        before = state.player_return(player)
+        side, before = sign(state.current_player()), self.score(state)
         state.apply_action(action)
-        return _settled(state, random), state.player_return(player) - before, state.is_terminal()
+        return _settled(state, random), side * (self.score(state) - before), state.is_terminal()
+
+    def score(self, state: Any) -> float:
+        """The return so far, for player 0."""
+        return state.player_return(0)
 
 
 class ZeroSumGame(SolitaryGame):
     def turn(self, state: Any) -> int:
         return state.current_player()
 
+    def score(self, state: Any) -> float:
+        """Half the lead, which sums to zero even if the returns sum to another constant."""
+        first, second = state.returns()
+        return (first - second) / 2
 
-def _settled(state: Any, random: Random) -> Any:
+
+def _settled(state: Any, random: Any) -> Any:
     while state.is_chance_node():
         state.apply_action(random.choices(*zip(*state.chance_outcomes(), strict=True))[0])
     return state
@@ -67,6 +77,20 @@ class OpenSpielSubject(PythonSubject):
         if label.is_terminal():
             raise terminal_root(label)
         return super().entered(label, state)
+
+    def _played(self, held: Any, steps: int, gamma: float) -> Played:
+        """A state keeps its own score, so with no discount only the last is asked for."""
+        if gamma < 1:
+            return super()._played(held, steps, gamma)
+        game, uniform = self.problem, self._uniform
+        before = game.score(held)
+        for _ in range(steps):
+            if not (actions := held.legal_actions()):
+                break
+            held.apply_action(actions[int(uniform() * len(actions))])
+            if not game.deterministic:
+                _settled(held, self._random)
+        return held, game.score(held) - before, float(not held.is_terminal())
 
 
 def _simulator(source: Any) -> SolitaryGame:

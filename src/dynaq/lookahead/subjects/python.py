@@ -99,13 +99,14 @@ class PythonSubject(SimulatorSubject):
 
     # The user's own states
 
+    @np.errstate(over="ignore")
     def first_state(self, random: Random) -> Label:
-        self.reseed(random)
+        self._real_luck.seed(int(random.bits()))
         return self.called("start", self._real_luck)
 
-    @np.errstate(over="ignore")
-    def reseed(self, random: Random) -> None:
-        self._real_luck.seed(int(random.bits()))
+    def sampler(self, seed: int) -> Callable[[Label, Label], tuple[Label, float, bool]]:
+        luck = stdlib_random.Random(seed)
+        return lambda state, action: self._stepped(self._own(state), action, luck)
 
     def actions_in(self, state: Label, may_be_over: bool = False) -> Sequence[Label]:
         try:
@@ -180,6 +181,10 @@ class PythonSubject(SimulatorSubject):
         self._repeats.gauge[ERA] += 1
         self._latest_number = None
 
+    def spare(self, state: int) -> Label:
+        """The state of that number, or a copy of it, which may be stepped."""
+        return self._latest if state == self._latest_number else self._own(self._held[state])
+
     def held(self, state: int) -> Label:
         return self._latest if state == self._latest_number else self._held[state]
 
@@ -232,7 +237,7 @@ class PythonSubject(SimulatorSubject):
         return self.turn(self.held(state))
 
     def _step(self, state: int, action: int) -> tuple[int, float]:
-        held = self._latest if state == self._latest_number else self._own(self._held[state])
+        held = self.spare(state)
         after, reward, terminated = self._stepped(held, self._action_labels[action], self._random)
         number = ROAMING if terminated else None
         if not terminated and state in self._held:
@@ -250,7 +255,11 @@ class PythonSubject(SimulatorSubject):
         return 0
 
     def _run(self, state: int, steps: int, gamma: float) -> Played:
-        held = self._latest if state == self._latest_number else self._own(self._held[state])
+        self._latest, total, discount = self._played(self.spare(state), steps, gamma)
+        self._latest_number = ROAMING
+        return ROAMING, total, discount
+
+    def _played(self, held: Label, steps: int, gamma: float) -> Played:
         total, discount, random, uniform = 0.0, 1.0, self._random, self._uniform
         for _ in range(steps):
             actions = self.actions_in(held)
@@ -261,7 +270,5 @@ class PythonSubject(SimulatorSubject):
                 total += discount * reward * sign(self.turn(held) if turn is None else turn)
             held, discount = after, discount * gamma
             if terminated:
-                discount = 0.0
-                break
-        self._latest, self._latest_number = held, ROAMING
-        return ROAMING, total, discount
+                return held, total, 0.0
+        return held, total, discount

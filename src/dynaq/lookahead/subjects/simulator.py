@@ -1,7 +1,8 @@
 """What a user's simulators have in common, compiled or not."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -36,11 +37,15 @@ class SimulatorSubject(Subject):
     def sample(self, state: Label, action: Label, random: Random) -> tuple[Label, float, bool]:
         raise NotImplementedError
 
-    def reseed(self, random: Random) -> None:
-        """Make the next `sample` depend on `random` alone. `first_state` does so too."""
+    def sampler(self, seed: int) -> Callable[[Label, Label], tuple[Label, float, bool]]:
+        """`sample` with luck of its own, which depends on `seed` alone."""
+        return partial(self.sample, random=Random(np.array([seed], np.uint64)))
 
     def turn(self, state: Label) -> int:
-        turn = self.called("turn", state) if self.players == 2 else 0
+        try:
+            turn = self.problem.turn(state) if self.players == 2 else 0
+        except Exception as error:
+            raise self.raised(error, "turn", state) from error
         if turn not in (0, 1):
             raise InputError(f"{self.name}.turn({state!r}) is {turn!r}, and it must be 0 or 1.")
         return int(turn)
