@@ -13,7 +13,7 @@ import dynaq as dq
 from dynaq.core.kernels import kernel
 from dynaq.core.random import streams
 from dynaq.problems import backgammon
-from dynaq.problems.tic_tac_toe import perfect_player
+from dynaq.problems.tic_tac_toe import GRID, perfect_player
 
 #: Backgammon's unplayed successors are compared at one turn in so many. All of them take minutes.
 EVERY = int(os.environ.get("BACKGAMMON_EVERY", 25))
@@ -165,9 +165,9 @@ def test_mcts_never_loses_tic_tac_toe_to_perfect_play(second):
         state = waiting.pop()
         for seed in range(3):
             move = dq.search(game, dq.MCTS(simulations=10_000), state, seed=seed).action
-            assert move in perfect_player(state)
+            assert move in perfect_player(GRID.read(state))
             if game.actions_in(after := game.after([move], state)):
-                replies = {game.after([reply], after) for reply in perfect_player(after)}
+                replies = {game.after([reply], after) for reply in perfect_player(GRID.read(after))}
                 waiting |= {each for each in replies - seen if game.actions_in(each)}
                 seen |= replies
 

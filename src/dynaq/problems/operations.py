@@ -76,17 +76,19 @@ def access_control(servers: int = 10, frees: float = 0.06) -> MDP:
     servers, frees = whole("servers", servers, 1), number("frees", frees, 0, 1)
     kinds = len(PRIORITIES)
     require_room(2 * ((servers + 1) * kinds) ** 2)
-    state, accept, reached = np.ogrid[: (servers + 1) * kinds, :2, : (servers + 1) * kinds]
-    free = state // kinds - accept
-    busy, freed = servers - free, np.maximum(reached // kinds - free, 0)
+    before, after = np.ogrid[: servers + 1, : servers + 1]  # The numbers of free servers.
+    busy, freed = servers - before, np.maximum(after - before, 0)
     stay = np.maximum(busy - freed, 0)
     ways = special.gammaln(busy + 1) - special.gammaln(freed + 1) - special.gammaln(stay + 1)
     binomial = np.exp(ways + special.xlogy(freed, frees) + special.xlog1py(stay, -frees))
+    chances = (binomial / kinds * (after >= before)).repeat(kinds, axis=1)
+    state, accept, reached = np.ogrid[: (servers + 1) * kinds, :2, : (servers + 1) * kinds]
+    free = state // kinds - accept
     return tabulate(
         list(product(range(servers + 1), PRIORITIES)),
         ["reject", "accept"],
         next_state=reached,
-        probability=binomial / kinds * (reached // kinds >= free),
+        probability=chances[free[..., 0]],
         reward=accept * np.array(PRIORITIES)[state % kinds],
         legal=free >= 0,
         start=[(servers, priority) for priority in PRIORITIES],

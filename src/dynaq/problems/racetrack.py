@@ -7,13 +7,16 @@ import numpy as np
 
 from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError, number, unknown, whole
+from dynaq.mdp.builders import Draft
 from dynaq.mdp.labels import Labels
 from dynaq.mdp.mdp import MDP
+from dynaq.mdp.table import Outcomes
 from dynaq.problems.maze import Grid, read_grid
-from dynaq.problems.tabulate import require_room, tabulate
+from dynaq.problems.tabulate import require_room
 from dynaq.problems.tracks import TRACKS
 
 PUSHES = list(product((-1, 0, 1), repeat=2))  # Changes of speed (up, right).
+PUSH_UP, PUSH_RIGHT = np.array(PUSHES).T
 COAST = PUSHES.index((0, 0))
 FINISHED, CRASHED, ILLEGAL = -1, -2, -3
 
@@ -43,26 +46,21 @@ def racetrack(track: str = "A", max_speed: int | None = 4, noise: float = 0.1) -
     if not (reached == FINISHED).any():
         raise InputError("No car can reach the finish of this track. Try max_speed=None.")
 
-    # A pair's outcomes are (pushed, coasted) x (start cell). Only a crash uses more than the first.
+    # An action's push takes effect, or else the car coasts. A crash has an outcome for each start.
     starts = np.count_nonzero(grid == "S")
-    require_room(reached.size * starts / 2)
-    ends = np.stack(np.broadcast_arrays(reached, reached[:, [COAST]]), axis=2)[..., None]
-    slot, here = np.arange(starts, dtype=np.int32), np.arange(len(cars))[:, None, None, None]
-    share = np.where(ends == CRASHED, 1 / starts, slot == 0) * [[1 - noise], [noise]]
-    next_state = np.where(ends == CRASHED, slot, np.where(ends < 0, here, ends).astype(np.int32))
-    shape = *reached.shape, -1
-    states = list(map(tuple, cars.tolist()))
-    return tabulate(
-        Labels(states),  # Known to be distinct, which spares a slow check.
-        PUSHES,
-        next_state=next_state.reshape(shape),
-        probability=share.reshape(shape),
-        reward=-1,
-        terminated=np.broadcast_to(ends == FINISHED, share.shape).reshape(shape),
-        legal=(reached != ILLEGAL)[..., None],
-        start=states[:starts],
-        gamma=1,
-    )
+    state, action = (each.astype(np.int32) for each in np.nonzero(reached != ILLEGAL))
+    ends = np.stack([reached[state, action], reached[state, COAST]], axis=1).ravel()
+    sizes = np.where(ends == CRASHED, starts, 1)
+    require_room(sizes.sum())
+    chances = np.tile([1 - noise, noise], len(state)) / sizes
+    state, action = state.repeat(2).repeat(sizes), action.repeat(2).repeat(sizes)
+    ends, chances = ends.repeat(sizes), chances.repeat(sizes)
+    next_state, crashed = np.where(ends < 0, state, ends), ends == CRASHED
+    next_state[crashed] = np.tile(np.arange(starts), np.count_nonzero(crashed) // starts)
+    rows = Outcomes(state, action, next_state, chances, np.full(len(ends), -1.0), ends == FINISHED)
+    states = list(zip(*cars.T.tolist(), strict=True))
+    draft = Draft(rows, Labels(states), Labels(PUSHES), np.zeros(len(states), bool))
+    return MDP.from_draft(draft, start=states[:starts], gamma=1)
 
 
 def _explore(grid: Grid, limit: int | None) -> tuple[Ints, Ints]:
@@ -71,20 +69,19 @@ def _explore(grid: Grid, limit: int | None) -> tuple[Ints, Ints]:
     low, high = (-fastest, fastest) if limit is None else (0, min(limit, fastest))
     shape, offset = (*grid.shape, high - low + 1, high - low + 1), np.array([0, 0, low, low])
     require_room(np.prod(shape, dtype=float) / 25)
-    positions = np.full(shape, -1, np.int32).ravel()
+    positions, course = np.full(shape, -1, np.int32).ravel(), _Course(grid, limit, low, high)
 
     def keys(cars: Ints) -> Ints:
         return np.ravel_multi_index(tuple((cars - offset).T), shape)
 
-    frontier = np.pad(np.argwhere(grid == "S"), [(0, 0), (0, 2)])
+    frontier: Ints = np.pad(np.argwhere(grid == "S"), [(0, 0), (0, 2)])
     positions[keys(frontier)] = np.arange(count := len(frontier))
     found, reached = [], []
     while len(frontier):
-        cars, fate = _drive(grid, frontier, limit)
-        driving = cars[fate == 0]
+        fate, driving = course.drive(frontier)
         key = keys(driving)
-        first = np.sort(np.unique(key, return_index=True)[1])
-        new = first[positions[key[first]] < 0]
+        unmet = np.flatnonzero(positions[key] < 0)
+        new = unmet[np.sort(np.unique(key[unmet], return_index=True)[1])]
         positions[key[new]] = count + np.arange(len(new))
         fate[fate == 0] = positions[key]
         found.append(frontier)
@@ -93,19 +90,34 @@ def _explore(grid: Grid, limit: int | None) -> tuple[Ints, Ints]:
     return np.concatenate(found), np.concatenate(reached)
 
 
-def _drive(grid: Grid, cars: Ints, limit: int | None) -> tuple[Ints, Ints]:
-    """Each car after each push, and its fate, which is 0 if it is still on the track."""
-    cell, speed = cars[:, None, :2], cars[:, None, 2:] + PUSHES
-    fate = np.zeros(speed.shape[:2], int)
-    if limit is not None:
-        stalls = ~speed.any(axis=2) & (grid[cell[..., 0], cell[..., 1]] != "S")
-        fate[((speed < 0) | (speed > limit)).any(axis=2) | stalls] = ILLEGAL
-    fates = np.select([grid == "G", grid == "#"], [FINISHED, CRASHED])
-    fates = np.pad(fates, 1, constant_values=CRASHED)
-    length = np.maximum(abs(speed).max(axis=2, keepdims=True), 1)
-    for step in range(1, length.max() + 1):
-        rounded = (2 * speed * np.minimum(step, length) + length) // (2 * length)
-        passed = cell + rounded * [-1, 1]
-        row, column = np.moveaxis(np.clip(passed, -1, grid.shape) + 1, 2, 0)
-        fate = np.where(fate == 0, fates[row, column], fate)
-    return np.concatenate([passed, speed], axis=2), fate
+class _Course:
+    """The track, for speeds from `low` to `high`, in a border that no car can jump."""
+
+    def __init__(self, grid: Grid, limit: int | None, low: int, high: int) -> None:
+        self.starts, self.limit, self.low, self.border = grid == "S", limit, low - 1, high + 1
+        fates = np.select([grid == "G", grid == "#"], [FINISHED, CRASHED]).astype(np.int8)
+        self.fates = np.pad(fates, self.border, constant_values=CRASHED)
+        step, up, right = np.ogrid[1 : high + 2, low - 1 : high + 2, low - 1 : high + 2]
+        length = np.maximum(np.maximum(abs(up), abs(right)), 1)
+        rise, run = (
+            (2 * v * np.minimum(step, length) + length) // (2 * length) for v in (up, right)
+        )
+        #: By step and speed, how far along the flattened track a car has come.
+        self.paths = (run - rise * self.fates.shape[1]).reshape(len(step), -1)
+        self.speeds = high - low + 3
+
+    def drive(self, cars: Ints) -> tuple[Ints, Ints]:
+        """The fate of each car after each push, and the cars whose fate is 0: they drive on."""
+        row, column, up, right = cars.T[:, :, None]
+        up, right = up + PUSH_UP, right + PUSH_RIGHT
+        cell = (row + self.border) * self.fates.shape[1] + column + self.border
+        speed = (up - self.low) * self.speeds + right - self.low
+        fate = np.zeros(speed.shape, np.int32)
+        for path in self.paths[: max(abs(up).max(), abs(right).max())]:
+            fate += (fate == 0) * self.fates.take(cell + path.take(speed))
+        if self.limit is not None:
+            stalls = (up == 0) & (right == 0) & ~self.starts[row, column]
+            wrong = (np.minimum(up, right) < 0) | (np.maximum(up, right) > self.limit)
+            fate[wrong | stalls] = ILLEGAL
+        moved = np.stack([row - up, column + right, up, right], axis=2)
+        return fate, moved[fate == 0]

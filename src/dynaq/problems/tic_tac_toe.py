@@ -1,7 +1,7 @@
 """Tic-tac-toe. Cells are numbered 0 to 8 by rows, and a set of cells is a mask of 9 bits."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,11 @@ from dynaq.problems.sampled import chances_of
 FULL = 0o777
 _LINES = 0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124
 _HAS_LINE = frozen(np.array([any(m & line == line for line in _LINES) for m in range(FULL + 1)]))
+#: The text of a row, by the cells of X and then those of O.
+_ROWS = [
+    ["".join("X" if x >> i & 1 else "O" if o >> i & 1 else "." for i in range(3)) for o in range(8)]
+    for x in range(8)
+]
 
 #: The cells of the player to move, those of the other, the legal moves, and whose turn it is.
 Board = tuple[int, int, int, int]
@@ -58,37 +63,50 @@ class Grid(Notation):
         return mine, theirs, 0 if _HAS_LINE[theirs] else FULL ^ mine ^ theirs, turn
 
     def write(self, state: Board) -> str:
-        mine, theirs, _, turn = state
-        marks = "." + MARKS[turn] + MARKS[1 - turn]
-        cells = "".join(marks[(mine >> i & 1) + 2 * (theirs >> i & 1)] for i in range(9))
-        return f"{cells[:3]}/{cells[3:6]}/{cells[6:]}"
+        x, o = (state[1], state[0]) if state[3] else state[:2]
+        return f"{_ROWS[x & 7][o & 7]}/{_ROWS[x >> 3 & 7][o >> 3 & 7]}/{_ROWS[x >> 6][o >> 6]}"
 
 
 RULES, GRID = Rules(), Grid()
 
 
 @cache
-def _moves(board: Board) -> list[int]:
+def _free_cells(free: int) -> list[int]:
+    board = 0, 0, free, 0
     return [int(RULES.action(board, position)) for position in range(RULES.n_actions(board))]
 
 
 @cache
-def _worth(board: Board, move: int) -> float:
-    after, reward, over = RULES.step(board, move, None)
-    return reward if over else -max(_worth(after, reply) for reply in _moves(after))
+def _worth(board: Board) -> float:
+    """The minimax value for the player to move."""
+    return max(_move_worths(board).values())
 
 
-def perfect_player(state: str) -> dict[int, float]:
+def _move_worths(board: Board) -> dict[int, float]:
+    steps = {move: RULES.step(board, move, None) for move in _free_cells(board[2])}
+    return {move: pay if over else -_worth(after) for move, (after, pay, over) in steps.items()}
+
+
+def perfect_player(board: Board) -> dict[int, float]:
     """An even chance of each move that is best by minimax."""
-    board = GRID.read(state)
-    worth = {move: _worth(board, move) for move in _moves(board)}
-    best = [move for move in worth if worth[move] == max(worth.values())]
+    best = [move for move, worth in _move_worths(board).items() if worth == _worth(board)]
     return dict.fromkeys(best, 1 / len(best))
 
 
-def random_player(state: str) -> dict[int, float]:
-    moves = _moves(GRID.read(state))
+def random_player(board: Board) -> dict[int, float]:
+    moves = _free_cells(board[2])
     return dict.fromkeys(moves, 1 / len(moves))
+
+
+def _users_player(opponent: Any, board: Board) -> dict[int, float]:
+    state, moves = GRID.write(board), _free_cells(board[2])
+    chances, again = (chances_of(opponent, state, moves, "The opponent") for _ in range(2))
+    if chances != again:
+        raise InputError(
+            f"The opponent gave two answers for {state!r}. If it moves at random, "
+            "let it return {move: probability}."
+        )
+    return {int(move): chance for move, chance in chances.items()}
 
 
 class TicTacToe(Game):
@@ -99,44 +117,38 @@ class TicTacToe(Game):
     def against(
         self, opponent: Any = "random", *, second: bool = False, max_states: int | None = None
     ) -> MDP:
-        if not (is_users := isinstance(opponent, Mapping) or callable(opponent)):
-            if opponent not in self.opponents:
-                raise unknown("opponent", opponent, self.opponents)
-            opponent = random_player if opponent == "random" else perfect_player
-        read, write = cache(GRID.read), cache(GRID.write)
+        if isinstance(opponent, Mapping) or callable(opponent):
+            player: Callable[[Board], dict[int, float]] = partial(_users_player, opponent)
+        elif opponent in self.opponents:
+            player = random_player if opponent == "random" else perfect_player
+        else:
+            raise unknown("opponent", opponent, self.opponents)
+        boards: dict[str, Board] = {}
 
-        def chances_in(board: Board) -> dict[int, float]:
-            return chances_of(opponent, write(board), _moves(board), "The opponent")
+        @cache
+        def label(board: Board) -> str:
+            boards[state := GRID.write(board)] = board
+            return state
 
         @cache
         def replies(board: Board) -> list[tuple[float, str, float, bool]]:
-            chances = chances_in(board)
-            if is_users and chances != chances_in(board):
-                raise InputError(
-                    f"The opponent gave two answers for {write(board)!r}. If it moves at random, "
-                    "let it return {move: probability}."
-                )
-            steps = [
-                (chance, *RULES.step(board, int(move), None)) for move, chance in chances.items()
-            ]
-            return [
-                (chance, write(after), 0.0 - reward, over) for chance, after, reward, over in steps
-            ]
+            steps = [(p, *RULES.step(board, move, None)) for move, p in player(board).items()]
+            return [(p, label(after), 0.0 - reward, over) for p, after, reward, over in steps]
 
         def outcomes(state: str, move: int) -> list[tuple[float, str, float, bool]]:
-            after, reward, over = RULES.step(read(state), move, None)
-            return [(1.0, write(after), reward, True)] if over else replies(after)
+            after, reward, over = RULES.step(boards[state], move, None)
+            return [(1.0, label(after), reward, True)] if over else replies(after)
 
         empty = RULES.start(None)
-        start = {GRID.write(empty): 1.0}
+        start = {label(empty): 1.0}
         if flag("second", second):
             start = {state: chance for chance, state, _, _ in replies(empty)}
         return MDP.from_function(
             outcomes,
-            lambda state: _moves(read(state)),
+            lambda state: _free_cells(boards[state][2]),
             start,
             self.gamma,
-            terminal=lambda state: not read(state)[2],
+            terminal=lambda state: not boards[state][2],
             name=self.name,
         )
 
