@@ -48,7 +48,7 @@ def whole(name: str, value: Any, low: int = 0, high: int = 2**62) -> int:
     """`value` as an int from `low` to `high`. Whole floats such as 1e6 are accepted."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):  # Integral is slow.
         raise InputError(f"{name} must be a whole number, not {_shown(value)}.")
     if not low <= int(value) <= high:
         bound = f"at least {low:,}" if int(value) < low else f"at most {high:,}"

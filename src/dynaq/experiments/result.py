@@ -103,8 +103,7 @@ class Result(Snapshots, Tabular):
 
     def action(self, state: Label) -> Label:
         """The first run's greedy action, or None in a terminal state."""
-        self._position(state)
-        return self.policy.get(state)
+        return self.policy.action(state)
 
     def _position(self, state: Label) -> int:
         return self.problem.states.known_position(state, "state")

@@ -39,9 +39,14 @@ class Policy(Mapping[Label, Label]):
 
     def __getitem__(self, state: Label) -> Label:
         position = self.states.find(state)
-        if position is None or self.choices[position] == NO_ACTION:
+        if position is None or (choice := self.choices.item(position)) == NO_ACTION:
             raise KeyError(state)
-        return self.actions[self.choices[position]]
+        return self.actions.at(choice)
+
+    def action(self, state: Label) -> Label:
+        """The action in `state`, or None if it is terminal. An unknown state is refused."""
+        choice = self.choices.item(self.states.known_position(state, "state"))
+        return None if choice == NO_ACTION else self.actions.at(choice)
 
     def __iter__(self) -> Iterator[Label]:
         return map(self.states.at, np.flatnonzero(self.choices != NO_ACTION).tolist())

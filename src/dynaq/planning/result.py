@@ -198,8 +198,7 @@ class Plan(Tabular):
 
     def action(self, state: Label) -> Label:
         """The greedy action, or None in a terminal state."""
-        self.problem.states.position(state, "state")
-        return self.policy.get(state)
+        return self.policy.action(state)
 
     def to_frame(self) -> "pandas.DataFrame":
         """Each state's value, greedy action and number of updates."""

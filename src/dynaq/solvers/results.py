@@ -90,8 +90,10 @@ class Evaluation(tables.Tabular):
 
     def value(self, state: Label, step: int = 0) -> float:
         """The value of `state`; with a horizon, once `step` steps have been taken."""
-        step = whole("step", step, 0, self.horizon or 2**62)
-        values = self.values if self._by_step is None else self._by_step[step]
+        values = self.values
+        if step:
+            step = whole("step", step, 0, self.horizon or 2**62)
+            values = values if self._by_step is None else self._by_step[step]
         return float(values[self.problem.states.position(state, "state")])
 
     @cached_property
@@ -196,8 +198,7 @@ class Solution(Evaluation):
 
     def action(self, state: Label, step: int = 0) -> Label:
         """The action to take in `state`, or None if it is terminal."""
-        self.problem.states.position(state, "state")
-        return self._policy_at(step).get(state)
+        return self._policy_at(step).action(state)
 
     def best_actions(self, state: Label, step: int = 0) -> list[Label]:
         """Every action that the error bound cannot tell from the best.
