@@ -1,5 +1,6 @@
 """Logs as people keep them."""
 
+import numpy as np
 import pandas
 import polars
 import pytest
@@ -215,3 +216,80 @@ def test_episodes_that_stop_by_the_clock_are_cut_short_unless_their_last_row_pay
 def test_every_missing_column_is_named_at_once(read):
     with pytest.raises(dq.InputError, match=r"no state or reward column.*--column cost=NAME"):
         read("condition,decision,cost A,x,1")
+
+
+@pytest.mark.parametrize("kind", ["dates", "typed dates", "counts"])
+@pytest.mark.parametrize("order", ["newest first", "shuffled"])
+def test_rows_out_of_order_by_a_time_of_any_name_are_refused(runs, kind, order):
+    times = {
+        "dates": runs.date,
+        "typed dates": runs.date.dt.strftime("%d.%m.%Y"),
+        "counts": runs.date.dt.day,
+    }
+    runs = runs.drop(columns=["next_state", "date"]).assign(Datum=times[kind])
+    expected = dq.read_log(runs)
+    assert "With no step column, each episode's rows are in the file's order." in expected.notes
+    mixed = runs[::-1] if order == "newest first" else runs.sample(frac=1, random_state=0)
+    with pytest.raises(dq.InputError, match=r"not in order of Datum.*--column step=NAME"):
+        dq.read_log(mixed)
+    assert rows_of(dq.read_log(mixed, columns={"step": "Datum"})) == rows_of(expected)
+    assert len(dq.read_log(mixed, columns={"step": ""})) == len(runs)
+
+
+def test_one_long_run_is_not_read_backwards(read):
+    with pytest.raises(dq.InputError, match="not in order of date"):
+        read("date,s,a,r 2024-01-02,B,x,1 2024-01-01,A,x,1", columns={"episode": ""})
+
+
+def test_measurements_and_remarks_are_not_taken_for_times(runs):
+    runs, random = runs.drop(columns=["next_state", "date"]), np.random.default_rng(0)
+    more = {"heat": random.random(120), "crew": random.integers(9, size=120), "remark": "ok"}
+    assert rows_of(dq.read_log(runs.assign(**more))) == rows_of(dq.read_log(runs))
+
+
+def test_a_long_wait_between_dates_is_pointed_out(runs):
+    runs = runs.drop(columns="next_state")
+    assert "wait" not in " ".join(dq.read_log(runs).notes)
+    assert "2 rows come after twice the usual wait" in dq.read_log(runs.drop([2, 8])).notes[0]
+
+
+def test_episodes_that_stop_for_no_visible_reason_are_refused_until_the_user_says():
+    log = dq.record(dq.load("garnet", states=4), episodes=200, max_episode_steps=30).to_frame()
+    watched = np.random.default_rng(0).integers(5, 30, 200)
+    log = log[log.step < watched[log.episode]][["episode", "step", "state", "action", "reward"]]
+    with pytest.raises(dq.InputError, match=r"--complete.*--cut-short"):
+        dq.fit(log, 0.9)
+    assert not dq.read_log(log, cut_short=True).terminated.any()
+    # Here each step costs the same, and only the state and action show the end.
+    walks = dq.record(dq.load("small-gridworld"), episodes=200).to_frame()
+    bare = walks.filter(regex="^(episode|state|action|reward)")
+    assert dq.read_log(bare).terminated.tolist() == walks.terminated.tolist()
+
+
+@pytest.mark.parametrize("episodes", [True, False])
+def test_numbers_that_a_spreadsheet_rewrote_are_the_same_labels(tmp_path, runs, episodes):
+    runs = runs.assign(state=runs.state + 0.5, next_state=runs.next_state + 0.5)
+    early, paths = runs.date < "2024-01-13", [tmp_path / "a.csv", tmp_path / "b.xlsx"]
+    typed = runs.assign(episode=runs.episode.map("{:03}".format))
+    dropped = [] if episodes else ["episode", "date"]
+    typed[early].drop(columns=dropped).to_csv(paths[0], sep=";", decimal=",", index=False)
+    runs[~early].drop(columns=dropped).to_excel(paths[1], index=False)
+    log = dq.read_log(paths)
+    assert sorted(log.states) == ["0,5", "1,5", "2,5", "3,5"]
+    assert log.episodes == 20 or not episodes
+
+
+def test_spelling_counts_where_one_file_shows_that_it_does(tmp_path):
+    paths = tmp_path / "a.csv", tmp_path / "b.csv"
+    paths[0].write_text("s,a,r,sp\n1.1,x,0,1.10\n1.10,x,0,2.10")
+    paths[1].write_text("s,a,r,sp\n2.1,x,0,1.1")
+    assert list(dq.read_log(paths).states) == ["1.1", "1.10", "2.10", "2.1"]
+
+
+def test_several_sheets_are_read_like_files(tmp_path, runs):
+    with pandas.ExcelWriter(path := tmp_path / "log.xlsx") as book:
+        for day in (10, 11, 12, 13, 14):
+            runs[runs.date.dt.day == day].to_excel(book, sheet_name=str(day))
+    sources = [path, runs[runs.date.dt.day == 15]]
+    log = dq.read_log(sources, sheet=["12", "10", "11", "13", "14"])
+    pandas.testing.assert_frame_equal(log.to_frame(), dq.read_log(runs).to_frame())

@@ -96,6 +96,11 @@ def test_files_as_people_save_them(saved, text):
         ('s,a,sp,r,note\nA,x,B,1,"open\nB,x,B,1,\n', "line 2 opens a quote"),
         (HEADER + 'A,x,B,"1,250"\n', "line 2: the reward '1,250' may be 1250 or"),
         ("s;a;sp;r\nA;x;B;1.250\n", "may be 1250 or"),
+        ("s;a;sp;r\nA;x;B;552\nA;x;B;1,617\n", "may be 1617 or"),
+        ("s\ta\tsp\tr\nA\tx\tB\t552\nA\tx\tB\t1.617\n", "may be 1617 or"),
+        (CLEAN + "B,x,#N/A,1\n", "line 4: the next_state is #N/A, a spreadsheet's error"),
+        (CLEAN + "B,#WERT!,B,1\n", "line 4: the action is #WERT!"),
+        ("Protokoll;;;\n;;;\nvon;was;nach;Geld\nP;x;Q;1\n", "columns are 'von', 'was'"),
         ("s;a;sp;r\nA;x;B;0,5\nA;x;B;0.5\nA;x;B;1,250\n", "line 4.*may be 1250 or"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ((CLEAN + "é,x,B,1\n").encode("latin-1"), "t.csv is not UTF-8"),
@@ -111,7 +116,7 @@ def test_faults_are_named_with_their_line(saved, text, message):
 @pytest.mark.parametrize(
     ("cells", "decimal", "numbers"),
     [
-        (["1,250"], None, [1.25]),
+        (["1,250"], ",", [1.25]),
         (["1.250", "0,5"], None, [1250, 0.5]),
         (["1,250", "0.5"], None, [1250, 0.5]),
         (["1.250", "0.125"], None, [1.25, 0.125]),

@@ -11,6 +11,7 @@ import numpy as np
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.mdp.labels import Label, Labels, TypedLabels
 from dynaq.tables import Tabular
+from dynaq.tables.spellings import respelled
 
 if TYPE_CHECKING:
     import pandas
@@ -137,10 +138,10 @@ def labelled(labels: Iterable[Label], positions: Ints) -> Any:
 def _joined(ours: Labels, theirs: Labels) -> tuple[Labels, Ints]:
     """`ours` and then the new ones of `theirs`, and where each of `theirs` now is."""
     labels: list[Label] = list(ours)
-    ours = TypedLabels(labels)
+    ours, names = TypedLabels(labels), respelled(labels, theirs)
     positions = np.empty(len(theirs), np.int32)
     for index, label in enumerate(theirs):
-        if (position := ours.find(label)) is None:
+        if (position := ours.find(names.get(label, label))) is None:
             position = len(labels)
             labels.append(label)
         positions[index] = position

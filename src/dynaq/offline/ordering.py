@@ -77,6 +77,13 @@ class Ordering:
         )
         if np.count_nonzero(strides == 1) >= MOSTLY * np.count_nonzero(strides > 0):
             self.gaps[:-1] = strides > 1  # The steps are counted, so a longer stride skips some.
+        elif "next_state" not in self.table and len(strides := strides[strides > 0]):
+            usual = np.median(strides)
+            if np.mean(strides == usual) >= 0.5 and (late := (strides >= 2 * usual).sum()):
+                self.notes.append(
+                    f"{late:,} rows come after twice the usual wait or more, and count as the next "
+                    "step all the same. If rows are missing there, add a column of step numbers."
+                )
 
     def _files(self) -> Ints:
         return np.arange(len(self.table.sizes)).repeat(self.table.sizes)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import combinations
@@ -14,10 +14,13 @@ import numpy as np
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.core.errors import InputError, flag, unknown
 from dynaq.mdp.labels import TypedLabels
+from dynaq.offline.clocks import check_file_order
 from dynaq.offline.log import UNKNOWN, Log, selected
 from dynaq.offline.ordering import Ordering
+from dynaq.offline.stops import at_limit, unexplained
 from dynaq.tables import Table, is_frame, read_table, roles
 from dynaq.tables.codes import BLANK
+from dynaq.tables.formats import is_workbook
 from dynaq.tables.roles import checked_columns, naming
 
 ROLES = (
@@ -41,14 +44,13 @@ HOW_OFTEN = r"(transition )?(probability|prob|p|count|n|frequency)"
 
 ROW_FIELDS = "state", "action", "reward", "next_state", "terminated"
 LARGEST_REWARD = 1e100  # Variances hold the squares of sums of rewards.
-LEAST_CUT = 10  # This many episodes must stop together to show a limit on time.
 
 
 def read_log(
     source: Any,
     *,
     columns: Mapping[str, Any] | None = None,
-    sheet: str | None = None,
+    sheet: str | Sequence[str] | None = None,
     decimal: str | None = None,
     cut_short: bool | None = None,
     **others: Any,
@@ -63,7 +65,7 @@ def read_log(
         Those that have unusual names, as {"reward": "profit", "state": ["x", "y"]}. A role named
         "" has no column, and a "cost" is a reward with the other sign.
     sheet
-        In a workbook. By default, the one that has the columns.
+        In a workbook: one, or a list. By default, the only one that has the columns.
     decimal
         "," or ".", where the numbers leave it open.
     cut_short
@@ -86,8 +88,8 @@ def read_log(
 
     # Episodes can go on from one file to another only where both have the same roles.
     groups: dict[Any, list[Table]] = {}
-    for each in _sources(source):
-        table = read_table(each, ROLES, named, sheet=sheet, decimal=decimal)
+    for each, title in _with_sheets(_sources(source), sheet):
+        table = read_table(each, ROLES, named, sheet=title, decimal=decimal)
         shape = tuple(len(table.columns.get(role.name, ())) for role in ROLES)
         key = (shape, len(_dates(table))) if "episode" in table else len(groups)
         groups.setdefault(key, []).append(table)
@@ -111,6 +113,17 @@ def _sources(source: Any) -> list[Any]:
         if first == second:
             raise InputError(f"{first} is given twice, so its held-out rows would not be unseen.")
     return list(source)
+
+
+def _with_sheets(sources: list[Any], sheet: Any) -> list[tuple[Any, Any]]:
+    """Each workbook once for each sheet. With no workbook, `read_table` refuses a sheet."""
+    titles = list(dict.fromkeys(sheet)) if sheet and isinstance(sheet, list | tuple) else [sheet]
+    mixed = any(map(is_workbook, sources))
+    return [
+        (each, title)
+        for each in sources
+        for title in ([None] if mixed and not is_workbook(each) else titles)
+    ]
 
 
 def _frame_of(rows: Any) -> Any:
@@ -150,7 +163,10 @@ def _read(tables: list[Table], costs: bool, cut_short: bool | None) -> Log:
         except InputError as error:
             raise InputError(f"{error} {remedy}") from None
         return reader.log()
-    log = (reader := _Reader(table, costs, cut_short)).log()
+    reader = _Reader(table, costs, cut_short)
+    for each in tables:
+        check_file_order(each)
+    log = reader.log()
     if len(dates) == 1 and (reader.jumps or len(tables) > 1):
         with suppress(InputError):  # The next states make a log of it in any order.
             dated = (second := by_date()).log()
@@ -283,7 +299,9 @@ class _Reader:
         self.refuse(np.isnan(reward) & ~final, "the reward is missing.")
         if "terminated" not in table and ("episode" in table or begins[1:].any()):
             stops = last & ~truncated & ~(final & np.roll(truncated, 1))
-            ended |= self.terminating(stops, state, reward)
+            ended |= self.terminating(stops, state, 0 if final.any() else action, reward)
+        if "episode" in table and "step" not in table:
+            self.notes.append("With no step column, each episode's rows are in the file's order.")
         if final.any():
             ended[:-1] |= (final & ended)[1:]
             self.notes.append(
@@ -291,31 +309,28 @@ class _Reader:
             )
         return np.where(last | (self.order.gaps & ~ended), UNKNOWN, np.roll(state, -1)), ~final
 
-    def terminating(self, stops: Bools, state: Ints, reward: Floats) -> Bools:
+    def terminating(self, stops: Bools, state: Ints, action: Any, reward: Floats) -> Bools:
         """Which of the rows where an episode stops, for no reason that the log gives, end it."""
         if self.cut_short is not None:
             return stops & (not self.cut_short)
-        if "truncated" not in self.table and (cut := self.at_limit(stops, state, reward)).any():
+        if (
+            "truncated" not in self.table
+            and (cut := at_limit(self.order, stops, state, reward)).any()
+        ):
             self.notes.append(
                 f"{np.count_nonzero(cut):,} episodes stop at the same step, on ordinary rows, so "
                 "they are taken to be cut short. If they ended, give --complete (cut_short=False)."
             )
             return stops & ~cut
+        if "truncated" not in self.table and unexplained(stops, state, action, reward):
+            raise InputError(
+                f"{self.table.name} has no done or next state column, and its episodes stop on "
+                "rows like any other, so it does not show whether they ended. If they did, give "
+                "--complete (cut_short=False). If only the record stops, give --cut-short "
+                "(cut_short=True)."
+            )
         self.notes.append(
             "With no done or next state column, each episode is taken to terminate at its last "
             "row. If they went on, give --cut-short (cut_short=True), or add a done column."
         )
         return stops
-
-    def at_limit(self, stops: Bools, state: Ints, reward: Floats) -> Bools:
-        """Half the episodes or more may stop by the clock, in states and with rewards like any."""
-        starts, steps = np.flatnonzero(self.order.begins), self.order.steps
-        lengths, cut = np.diff(starts, append=len(stops)), np.zeros_like(stops)
-        cut[(starts + lengths - 1)[lengths == lengths.max()]] = True
-        if steps is not None:
-            cut = max(cut, stops & (steps == steps.max()), key=np.count_nonzero)
-        if np.count_nonzero(cut) < max(LEAST_CUT, len(starts) / 2) or stops.all():
-            return np.zeros_like(stops)
-        usual = reward[~stops]
-        paid_off = abs(reward[cut].mean() - usual.mean()) > usual.std()
-        return cut & (np.isin(state[cut], state[~stops]).mean() > 0.5 and not paid_off)

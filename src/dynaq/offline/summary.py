@@ -1,9 +1,7 @@
 """What a fit found, as plain data and in words. The command and the report both show this."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from dynaq.offline.improvement import LEAST_TRIES
 from dynaq.offline.log import Log
 from dynaq.offline.study import Study
 from dynaq.tables import label_text
+from dynaq.tables.spellings import as_number
 
 if TYPE_CHECKING:
     from dynaq.offline.advice import StateAdvice
@@ -26,7 +25,6 @@ ASSUMPTION = (
     "If whoever decided knew more than the log shows, the advice and its interval can be wrong."
 )
 MOST_NAMED = 5
-_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
 def summarize(log: Log, found: Findings) -> dict[str, Any]:
@@ -121,7 +119,7 @@ def _look_alikes(labels: Iterable[Any]) -> tuple[str, str] | None:
     first: dict[Any, str] = {}
     for label in (label for label in labels if isinstance(label, str)):
         text = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-        key = Decimal(label) if _NUMBER.fullmatch(label) else text
+        key = as_number(text)
         if first.setdefault(key, label) != label:
             return first[key], label
     return None

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache, partial
+from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -42,17 +43,18 @@ _IN_ACCOUNTS = re.compile(r"\((.*)\)|(.*)-")  # Two ways to write a negative sum
 CURRENCIES = "$€£¥₹"
 #: Where a mark, written here as M, cannot be separating thousands.
 _SURELY_DECIMAL = r"^\D*0?M\d|M(\d{1,2}|\d{4,})([^\d,.]|$)|\d{4}M|\d[^M\d]\d{3}M"
+_HUNDREDS = r"^[^\d.]*[1-9]\d\d[^\d.]*$"
 
 
 def decimal_mark(columns: Iterable[Column], separator: str) -> str | None:
     """The decimal mark that these columns use, or None if they show both or leave it open."""
     texts = [text for column in columns if (text := _texts(column)) is not None]
     present = {mark for mark in ".," if any(may_hold(text, mark.encode()) for text in texts)}
-    if "," not in present and (separator != ";" or not present):
+    if not present or (present == {"."} and separator == ","):
         return "."
     shown = [mark for mark in present if any(_shows(text, mark) for text in texts)]
-    if not shown and present == {","} and separator == ";":
-        return ","
+    if not shown and present == {"."} and separator != ";":  # Unless it is 552 and then 1.617.
+        return None if any(_holds(text, _HUNDREDS) for text in texts) else "."
     return shown[0] if len(shown) == 1 else None
 
 
@@ -63,7 +65,10 @@ def _texts(column: Column) -> Any:
 
 
 def _shows(text: Any, mark: str) -> bool:
-    pattern = _SURELY_DECIMAL.replace("M", re.escape(mark))
+    return _holds(text, _SURELY_DECIMAL.replace("M", re.escape(mark)))
+
+
+def _holds(text: Any, pattern: str) -> bool:
     return any(pc.match_substring_regex(chunk, pattern).true_count for chunk in text.chunks)
 
 
@@ -171,6 +176,17 @@ def read_moments(column: Column, mark: str | None) -> Floats:
             complaint = "may have the day, month or year first. Write dates as 2024-01-31"
             raise BadCell(moments != other, complaint)
     return moments
+
+
+def has_dates(column: Column) -> bool:
+    """Whether any of the first cells is a date or a time, and not a plain number."""
+    cells = column.values[:100] if isinstance(column, Coded) else column[:100].to_pylist()
+    for text, order in product({str(cell).strip() for cell in cells}, ("dmy", "mdy", "ymd")):
+        with suppress(ValueError):
+            if re.search(r"\d[-./ :]\w+[-./ :]\d", text) and not _GROUPED.fullmatch(text):
+                _moment(None, order, text)
+                return True
+    return False
 
 
 def _moment(mark: str | None, order: str, value: Any) -> float:

@@ -1,6 +1,7 @@
 """`read_table`: the one reader of model files and logs."""
 
 import os
+import re
 from bisect import bisect
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
@@ -16,8 +17,12 @@ from dynaq.core.errors import InputError
 from dynaq.tables import codes, numbers, sources
 from dynaq.tables.columns import BadCell, Column, Raw, concatenated
 from dynaq.tables.delimited import DelimitedFile
-from dynaq.tables.formats import PARQUET, WORKBOOKS, is_frame
+from dynaq.tables.formats import PARQUET, is_frame, is_workbook
 from dynaq.tables.roles import Role, Wanted, suggests
+from dynaq.tables.spellings import unified
+
+#: What a spreadsheet exports for a cell whose formula failed.
+_FAILED_FORMULA = re.compile(r"#(N/A|NV|[A-Z/0]{3,8}[!?])")
 
 
 def read_table(
@@ -45,7 +50,7 @@ def read_table(
     if not is_frame(source) and not isinstance(source, str | os.PathLike):
         raise InputError(f"A table is a file's path or a frame, not a {type(source).__name__}.")
     suffix = None if is_frame(source) else Path(source).suffix.lower()
-    if sheet is not None and suffix not in WORKBOOKS:
+    if sheet is not None and not is_workbook(source):
         raise InputError("Only a workbook has sheets to choose from.")
     try:
         if suffix is None:
@@ -53,7 +58,7 @@ def read_table(
         elif not os.path.isfile(path := Path(os.path.expanduser(source))):
             cause = "it is not a file" if os.path.exists(path) else "there is no such file"
             raise InputError(f"Cannot read {source}: {cause}.")
-        elif suffix in WORKBOOKS:
+        elif is_workbook(source):
             raw = sources.read_workbook(path, wanted, sheet)
         elif suffix in PARQUET:
             raw = sources.read_parquet(path, wanted)
@@ -143,10 +148,15 @@ class Table:
             raise InputError(f"{self.name}: {listed} must have the same number of columns.")
         typed_by_hand = any(raw.typed_by_hand for raw in self._raws)
         parts = [
-            codes.shared_codes(columns, typed_by_hand)
+            unified(codes.shared_codes(columns, typed_by_hand), self.sizes)
             for columns in zip(*map(self._columns, roles), strict=True)
         ]
         for index, role in enumerate(roles):
+            for name, (labels, positions) in zip(self.columns[role], parts, strict=True):
+                for code in _failed_formulas(labels) if typed_by_hand else ():
+                    if (failed := positions[index] == code).any():
+                        complaint = f"the {name} is {labels[code]}, a spreadsheet's error."
+                        raise self.error(int(failed.argmax()), complaint)
             if all(positions[index].min() != codes.BLANK for _, positions in parts):
                 continue
             blanks = [positions[index] == codes.BLANK for _, positions in parts]
@@ -173,6 +183,9 @@ class Table:
         except BadCell as bad:
             raise self.error(bad.row, f"the {self.columns[role][0]} {bad.complaint}.") from None
 
+    def has_dates(self, role: str) -> bool:
+        return numbers.has_dates(self._columns(role)[0])
+
     def _columns(self, role: str) -> list[Column]:
         of_sources = (map(raw.column, raw.positions[role]) for raw in self._raws)
         return list(map(concatenated, zip(*of_sources, strict=True)))
@@ -193,3 +206,8 @@ class Table:
                 complaint = f"the {raw.header[position]} {bad.complaint}."
                 raise InputError(f"{raw.place(bad.row)}: {complaint}") from None
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _failed_formulas(labels: list[Any]) -> list[int]:
+    texts = enumerate(labels) if labels and isinstance(labels[0], str) else ()
+    return [code for code, text in texts if text[0] == "#" and _FAILED_FORMULA.fullmatch(text)]

@@ -36,11 +36,17 @@ def no_rows(name: str) -> InputError:
 
 
 def header_row(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[float, int]:
-    """The score and position of the first of the rows that are most like a header."""
+    """The score and position of the first of the rows that are most like a header.
+
+    If none has a column that is wanted, it is the first that is too full to be a title.
+    """
     best = -1.0, 0
     for position, row in enumerate(rows):
         if best[0] < 1 and any(row) and (score := wanted.score(row)) > best[0]:
             best = score, position
+    if best[0] == 0:
+        filled = [sum(map(bool, row)) for row in rows]
+        return 0.0, next(at for at, count in enumerate(filled) if 2 * count > max(filled))
     return best
 
 
@@ -140,7 +146,7 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Raw:
     if len(fitting := [title for title, (score, _) in headers.items() if score == 1]) > 1:
         raise InputError(
             f"{path.name} has the columns on the sheets {', '.join(map(repr, fitting))}. "
-            "Choose one with --sheet, or sheet= in Python."
+            "Choose with --sheet, or sheet= in Python."
         )
     title = max(headers, key=lambda title: headers[title][0])
     score, top = headers[title]
