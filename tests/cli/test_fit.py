@@ -54,7 +54,7 @@ def test_bad_input_gets_one_message_and_the_log_is_not_written_over(cli, tmp_pat
         ((), "--gamma"),
         (("--gamma", 0.9), "line 3"),
         ((path, "--gamma", 0.9), "given twice"),
-        (("--gamma", 0.9, "--out", tmp_path), "write over the log"),
+        (("--gamma", 0.9, "--out", tmp_path), f"write over {path}"),
     ]:
         code, out, error = cli("fit", path, *arguments)
         assert (code, out) == (2, "")

@@ -12,7 +12,7 @@ import typer
 
 from dynaq.core.errors import InputError
 
-COMMANDS = "learn", "solve", "plan", "search", "fit", "sweep", "figure", "lab", "list"
+COMMANDS = "learn", "solve", "evaluate", "plan", "search", "fit", "sweep", "figure", "lab", "list"
 
 app = typer.Typer(
     help="Tabular reinforcement learning and planning.",

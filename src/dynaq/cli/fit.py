@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from dynaq.cli import options
 from dynaq.cli.output import print_json, print_table, print_written, shown_label
-from dynaq.core.errors import InputError
 
 
 def command(
@@ -38,7 +37,10 @@ def command(
         ),
     ] = None,
     method: Annotated[str, Option(help="safe, or plain to solve the count model.")] = "safe",
-    sheet: options.Sheet = None,
+    sheets: Annotated[
+        list[str] | None,
+        Option("--sheet", metavar="NAME", help="In a workbook, a sheet to read. It may repeat."),
+    ] = None,
     decimal: options.Decimal = None,
     rows: options.Rows = 20,
     out: options.Out = None,
@@ -48,10 +50,7 @@ def command(
     from dynaq.offline.advice import FILES, fit
     from dynaq.offline.summary import HEADER, cells
 
-    options.make_folder(out)
-    for file in [out / name for name in FILES] if out else []:
-        if file.resolve() in [path.resolve() for path in logs]:
-            raise InputError(f"--out would write over the log {file}. Use another folder.")
+    options.make_folder(out, writes=FILES, reads=logs)
     advice = fit(
         logs,
         gamma,
@@ -59,7 +58,7 @@ def command(
         deterministic=deterministic,
         terminal=terminal,
         columns=options.split_pairs(columns, "--column"),
-        sheet=sheet,
+        sheet=sheets,
         decimal=decimal,
         cut_short=cut_short,
     )

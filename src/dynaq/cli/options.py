@@ -1,7 +1,8 @@
 """The options that commands share, and turning their text into settings."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -102,9 +103,14 @@ def _split_outside_brackets(text: str) -> list[str]:
     return items
 
 
-def make_folder(folder: Path | None) -> None:
-    """Called before the work, so that a bad path loses none of it."""
+def make_folder(
+    folder: Path | None, *, writes: Iterable[str] = (), reads: Iterable[str | Path] = ()
+) -> None:
+    """Called before the work, so that a bad path loses none of it, and no input either."""
     from dynaq.core.archive import made_folder
 
     if folder is not None:
         made_folder(folder)
+        for name, source in product(writes, reads):
+            if (folder / name).resolve() == Path(source).expanduser().resolve():
+                raise InputError(f"--out {folder} would write over {source}. Use another folder.")

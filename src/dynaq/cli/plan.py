@@ -56,7 +56,7 @@ def command(
     (chosen,) = options.parse_settings(SearchControl, [control], {})
     rule = options.parse_rule(update, RuleFiles())
     problem = problem_options.load(source, unchanging=True)
-    options.make_folder(out)
+    options.make_folder(out, writes=["plan.csv"], reads=[source, policy or source])
     with progress_bar("planning") as progress:
         result = plan(
             problem, chosen, update=rule, backup=backup, policy=policy,

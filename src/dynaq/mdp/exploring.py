@@ -1,17 +1,19 @@
 """Finding the states and outcomes of a model that is written as a function."""
 
 from array import array
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from types import GeneratorType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynaq.core.errors import InputError, whole
-from dynaq.mdp.builders import Draft, bad_outcome, several
+from dynaq.core.errors import InputError, nearest, whole
+from dynaq.mdp.builders import Draft, bad_outcome, flagged, several
 from dynaq.mdp.labels import Label, Labels
 from dynaq.mdp.table import Outcomes
+from dynaq.tables.formats import by_label
 
 MAX_STATES = 2_000_000
 MAX_OUTCOMES = 200_000_000
@@ -35,6 +37,11 @@ def draft_from_function(
     max_states: int,
     max_outcomes: int,
 ) -> Draft:
+    if not (callable(actions) or isinstance(actions, Iterable)):
+        raise InputError(f"actions is a list, or a function of the state, not {actions!r}.")
+    start, terminal = by_label(start, "f"), flagged(terminal)
+    if isinstance(terminal, Iterator):
+        terminal = list(terminal)
     always = () if callable(actions) else tuple(actions)
     # A tuple may be one state or several, and only exploring can tell.
     items = list(terminal) if isinstance(terminal, tuple | frozenset) else []
@@ -50,7 +57,21 @@ def draft_from_function(
     draft = _explore(model, starts)
     if items and terminal in draft.states and any(item in draft.states for item in items):
         raise InputError(f"terminal={terminal!r} is a state, and holds states. Write it as a list.")
+    if not callable(terminal) and not (items and terminal in draft.states):
+        _check_reached(items or several(terminal), draft.states)
     return draft
+
+
+def _check_reached(terminal: list[Label], states: Labels) -> None:
+    """A grid of terminal states may hold some out of reach, but a name that is may be mistyped."""
+    unmet = [label for label in terminal if label not in states]
+    for label in unmet:
+        if isinstance(label, str) or len(unmet) == len(terminal):
+            names = (state for state in islice(states, 10_000) if isinstance(state, str))
+            raise InputError(
+                f"The terminal state {label!r} is never reached.{nearest(label, names)} The "
+                f"states are {states!r}. If that is as meant, give terminal as a function."
+            )
 
 
 def _explore(model: _Model, starts: list[Label]) -> Draft:
@@ -69,9 +90,13 @@ def _explore(model: _Model, starts: list[Label]) -> Draft:
             continue
         here = queued[state]
         for action in legal(state):
-            listed = outcomes(state, action)
-            if type(listed) is GeneratorType:
-                listed = [*listed]
+            try:
+                listed = outcomes(state, action)
+                if type(listed) is GeneratorType:
+                    listed = [*listed]
+            except Exception as error:
+                error.add_note(f"This is for state {state!r}, action {action!r}.")
+                raise
             if type(listed) is not list or not listed:
                 listed = _as_list(state, action, listed)
             try:

@@ -11,11 +11,12 @@ import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints, frozen
 from dynaq.core.errors import InputError, nearest, number, whole
-from dynaq.mdp.labels import Label, TypedLabels
+from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
+from dynaq.mdp.policy_rows import PolicyRows, read_rows
 from dynaq.mdp.problem import Problem
 from dynaq.mdp.table import SUM_TOLERANCE
-from dynaq.tables.formats import is_frame
+from dynaq.tables.formats import by_label, is_frame
 
 NO_ACTION = -1
 NAMES = ("random", "optimal")
@@ -136,14 +137,14 @@ def policy_table(problem: Problem, policy: Any) -> Floats:
 
 def checked_form(policy: Any) -> Any:
     """`policy` if it has one of the FORMS, with a path as text and nested lists as an array."""
-    if isinstance(policy, os.PathLike):
+    if isinstance(policy := by_label(policy), os.PathLike):
         policy = os.fspath(policy)
     if isinstance(policy, str):
         if policy not in NAMES and not Path(policy).suffix:
             hint = nearest(policy, NAMES)
             raise InputError(f"Unknown policy {policy!r}.{hint} A policy is {FORMS}.")
         return policy
-    if isinstance(policy, Mapping) or callable(policy) or is_frame(policy):
+    if isinstance(policy, Mapping | PolicyRows) or callable(policy) or is_frame(policy):
         return policy
     with suppress(TypeError, ValueError):
         if (chances := np.array(policy, float, order="C")).ndim == 2:
@@ -162,7 +163,11 @@ def _legal_pairs(problem: Problem) -> tuple[Ints, Ints]:
 def _entries(problem: Problem, policy: Any) -> tuple[Ints, Ints, Floats]:
     """The states, actions and chances that a policy names."""
     if isinstance(policy, str) or is_frame(policy):
-        return _from_table(problem, policy)
+        policy = read_rows(problem, policy)
+    if isinstance(policy, PolicyRows):
+        if policy.steps is not None:
+            raise InputError("This policy changes with the step. Give the rows of one step.")
+        return policy[:3]
     if isinstance(policy, np.ndarray):
         if policy.shape != problem.shape:
             raise InputError(f"The policy's array is {policy.shape}, but must be {problem.shape}.")
@@ -184,20 +189,21 @@ def _entries(problem: Problem, policy: Any) -> tuple[Ints, Ints, Floats]:
     return np.array(states, int), np.array(actions, int), np.array(given, float)
 
 
-def _from_table(problem: Problem, source: Any) -> tuple[Ints, Ints, Floats]:
-    from dynaq.tables import read_table
-    from dynaq.tables.roles import ACTION, PROBABILITY, STATE
-
-    table = read_table(source, [STATE, ACTION, PROBABILITY._replace(required=False)])
-    positions = []
-    for role, known in (("state", problem.states), ("action", problem.actions)):
-        typed, (codes,) = table.labels(role, may_be_blank=["action"])
-        found = list(map(TypedLabels(known).find, typed))
-        if None in found:
-            code = found.index(None)
-            message = f"unknown {role} {typed[code]!r}. The problem has {known!r}."
-            raise table.error(int(np.argmax(codes == code)), message)
-        positions.append(np.array([*found, NO_ACTION])[codes])
-    states, actions = positions
-    given = table.numbers("probability", blank=0) if "probability" in table else np.ones(len(table))
-    return states, actions, np.where(actions == NO_ACTION, 0.0, given)
+def read_once(problem: Problem, policy: Any) -> Any:
+    """A file or frame as its rows or, if it has several steps, as a policy for each."""
+    if not (is_frame(policy) or (isinstance(policy, str | os.PathLike) and policy not in NAMES)):
+        return policy
+    rows = read_rows(problem, checked_form(policy))
+    if rows.steps is None:
+        return rows
+    steps, by_step = np.unique(rows.steps), []
+    if (steps != np.arange(len(steps))).any() or not np.isin(rows.chances, (0, 1)).all():
+        raise InputError("A policy by step needs the steps 0, 1, 2 and so on, and no chances.")
+    order = rows.steps.argsort(kind="stable")
+    for these in np.split(order, rows.steps[order].searchsorted(steps[1:])):
+        one_step = PolicyRows(rows.states[these], rows.actions[these], rows.chances[these])
+        chances = pair_probabilities(problem, one_step)
+        owner, action = (column[chances > 0] for column in _legal_pairs(problem))
+        by_step.append(np.full(len(problem.states), NO_ACTION, np.int32))
+        by_step[-1][owner] = action
+    return PolicyByStep(problem, np.array(by_step))

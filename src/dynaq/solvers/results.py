@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,20 +19,13 @@ from dynaq.mdp.mdp import MDP
 from dynaq.mdp.policy import Policy, PolicyByStep
 from dynaq.problems.maze import is_maze
 from dynaq.solvers import export
+from dynaq.solvers.history import Round
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
 FACTS = "tol", "criterion", "horizon", "method", "iterations", "converged", "error_bound"
-
-
-class Round(NamedTuple):
-    """One round of a textbook method. Past a limit on memory, only `change` is kept."""
-
-    change: float  # The most that any value moved.
-    values: Floats | None
-    policy: Policy | None  # The policy that the round followed.
 
 
 @dataclass(frozen=True, repr=False, eq=False)

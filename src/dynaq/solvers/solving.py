@@ -11,15 +11,17 @@ from dynaq.core.errors import InputError, number, unknown, whole
 from dynaq.mdp.builders import as_floats
 from dynaq.mdp.dynamics import Dynamics, follow
 from dynaq.mdp.mdp import MDP, ChangingMDP
-from dynaq.mdp.policy import NO_ACTION, Policy, PolicyByStep, taken_pairs
+from dynaq.mdp.policy import NO_ACTION, Policy, PolicyByStep, read_once, taken_pairs
 from dynaq.problems.loading import load
 from dynaq.solvers import methods
 from dynaq.solvers.automatic import automatic
 from dynaq.solvers.average import solve_average
 from dynaq.solvers.certify import Answer, Task, converge
+from dynaq.solvers.history import History
 from dynaq.solvers.horizon import induct
-from dynaq.solvers.results import Evaluation, Round, Solution
+from dynaq.solvers.results import Evaluation, Solution
 from dynaq.solvers.total import solve_total
+from dynaq.tables.formats import by_label
 
 METHODS: dict[str, methods.Method] = {
     "auto": automatic,
@@ -36,7 +38,6 @@ CRITERIA = {
     "finite-horizon": ("auto", "value-iteration"),
     "average": ("auto", "value-iteration", "policy-iteration"),
 }
-HISTORY_BYTES = 2**27
 
 
 def as_mdp(problem: Any, gamma: float | None = None) -> MDP:
@@ -122,6 +123,7 @@ def evaluate(
     action, or a file or frame. One that was solved for a horizon brings that horizon.
     """
     mdp = as_mdp(problem, gamma)
+    policy = read_once(mdp, policy)
     policy = _named(mdp, policy, tol=tol, horizon=horizon, final=final, criterion=criterion)
     if isinstance(policy, PolicyByStep):
         horizon = policy.horizon if horizon is None else horizon
@@ -146,7 +148,9 @@ def _named(mdp: MDP, policy: Any, **options: Any) -> Any:
 
 
 def _policy(mdp: MDP, choice: Ints) -> Policy:
-    actions = mdp.forms.action.take(choice, mode="clip")
+    actions = np.empty(choice.shape, mdp.forms.action.dtype)
+    for pairs, taken in zip(np.atleast_2d(choice), np.atleast_2d(actions), strict=True):
+        mdp.forms.action.take(pairs, out=taken, mode="clip")  # Each call widens its indices.
     if mdp.forms.dynamics.ends:
         actions[..., mdp.terminal] = NO_ACTION
     return Policy(mdp, actions) if choice.ndim == 1 else PolicyByStep(mdp, actions)
@@ -196,7 +200,7 @@ class _Request:
     ) -> tuple[dict[str, Any], Ints]:
         """The fields of an Evaluation, and the chosen pairs."""
         mdp, task, bias, by_step = self.mdp, self.task._replace(progress=progress), None, None
-        history = _History(self.final if self.horizon else task.initial, as_policy)
+        history = History(self.final if self.horizon else task.initial, as_policy)
         if self.method != "auto":
             task = task._replace(record=history.record)
         if self.horizon:
@@ -228,22 +232,6 @@ class _Request:
         }, answer.choice
 
 
-class _History:
-    def __init__(self, initial: Floats | None, as_policy: Callable[[Ints], Policy] | None) -> None:
-        self.rounds: list[Round] = []
-        self._latest, self._as_policy = initial, as_policy
-
-    def record(self, values: Floats, choice: Ints) -> None:
-        values, finite = values[:-1].copy(), np.isfinite(values[:-1])
-        moved = values[finite] - (0 if self._latest is None else self._latest[finite])
-        change, self._latest = float(abs(moved).max(initial=0)), values
-        if len(self.rounds) * (12 * len(values) + 500) > HISTORY_BYTES:
-            self.rounds.append(Round(change, None, None))
-        else:
-            policy = self._as_policy(choice) if self._as_policy else None
-            self.rounds.append(Round(change, values, policy))
-
-
 def _criterion(asked: str | None, gamma: float, horizon: int | None) -> str:
     implied = "finite-horizon" if horizon else "total" if gamma == 1 else "discounted"
     if asked is not None and (not isinstance(asked, str) or asked not in CRITERIA):
@@ -264,13 +252,15 @@ def _initial_values(mdp: MDP, initial: Any, criterion: str) -> Floats:
         initial = evaluate(mdp, initial, criterion=criterion)
     if isinstance(initial, Evaluation):
         initial = initial.bias if initial.criterion == criterion == "average" else initial.values
-    if not isinstance(initial, Mapping):  # An earlier result may hold minus infinity.
+    if not isinstance(
+        initial := by_label(initial), Mapping
+    ):  # An earlier result may hold minus infinity.
         initial = np.where(np.isneginf(initial := as_floats("initial", initial)), 0.0, initial)
     return _values_by_state(mdp, "initial", initial)
 
 
 def _values_by_state(mdp: MDP, name: str, given: Any) -> Floats:
-    if isinstance(given, Mapping):
+    if isinstance(given := by_label(given), Mapping):
         values = np.zeros(len(mdp.states))
         for state, value in given.items():
             values[mdp.states.position(state, "state")] = number(f"{name}[{state!r}]", value)

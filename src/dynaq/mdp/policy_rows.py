@@ -1,0 +1,43 @@
+"""Reading a policy from a file or frame."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynaq.core.arrays import Floats, Ints
+from dynaq.mdp.labels import TypedLabels
+from dynaq.mdp.problem import Problem
+
+_BLANK = -1
+
+
+class PolicyRows(NamedTuple):
+    """Unchecked, but for their labels. A row with no action has no chance."""
+
+    states: Ints
+    actions: Ints
+    chances: Floats
+    steps: Floats | None = None  # Only if there are several.
+
+
+def read_rows(problem: Problem, source: Any) -> PolicyRows:
+    from dynaq.tables import Role, read_table
+    from dynaq.tables.roles import ACTION, PROBABILITY, STATE
+
+    optional = PROBABILITY._replace(required=False), Role("step", required=False)
+    table = read_table(source, [STATE, ACTION, *optional])
+    positions = []
+    for role, known in (("state", problem.states), ("action", problem.actions)):
+        typed, (codes,) = table.labels(role, may_be_blank=["action"])
+        found = list(map(TypedLabels(known).find, typed))
+        if None in found:
+            code = found.index(None)
+            message = f"unknown {role} {typed[code]!r}. The problem has {known!r}."
+            raise table.error(int(np.argmax(codes == code)), message)
+        positions.append(np.array([*found, _BLANK])[codes])
+    states, actions = positions
+    given = table.numbers("probability", blank=0) if "probability" in table else np.ones(len(table))
+    rows = PolicyRows(states, actions, np.where(actions == _BLANK, 0.0, given))
+    if "step" in table and np.ptp(steps := table.numbers("step")):
+        return rows._replace(steps=steps)
+    return rows

@@ -1,0 +1,54 @@
+"""What is given for each state goes by its label, whatever number the state got."""
+
+import pandas as pd
+import pytest
+
+import dynaq as dq
+
+
+def countdown(**options):
+    """The states are found in the order 3, 2, 1, 0."""
+    options = {"start": 3, "terminal": [0]} | options
+    return dq.MDP.from_function(lambda s, a: [(1, s - 1, 1)], ["go"], gamma=1, **options)
+
+
+def test_a_series_is_read_by_its_index():
+    mdp = countdown()
+    assert dq.solve(mdp, horizon=1, final=pd.Series([0.0, 10, 20, 30])).start_value == 21
+    first = dq.solve(mdp, initial=pd.Series([0.0, 10, 20, 30]), method="value-iteration").history[0]
+    assert first.values.tolist() == [21, 11, 1, 0]
+    assert dq.evaluate(mdp, pd.Series("go", index=[1, 2, 3])).start_value == 3
+    assert dq.solve(countdown(start=pd.Series({1: 0.25, 3: 0.75}))).start_value == 2.5
+    assert dq.solve(countdown(terminal=pd.Series([False, True, False, False]))).start_value == 2
+
+
+@pytest.mark.parametrize(
+    "terminal",
+    [[False, False, True], pd.Series({2: True, 0: False, 1: False}), {0: False, 2: True}, [2]],
+)
+def test_flags_are_not_taken_for_the_states_0_and_1(terminal):
+    rows = [(0, "go", 1, 1, 1), (1, "go", 2, 1, 1), (2, "go", 2, 1, 1)]
+    start = pd.Series({2: 0.0, 1: 0.25, 0: 0.75})
+    mdp = dq.MDP.from_outcomes(rows, gamma=1, terminal=terminal, start=start)
+    assert (mdp.terminal.tolist(), dq.solve(mdp).start_value) == ([False, False, True], 1.75)
+
+
+def shop(state, action):
+    return [(0.9, "open", 5), (0.1, "bankrupt", 0)] if state == "open" else [(1, state, -3)]
+
+
+@pytest.mark.parametrize("terminal", ["Bankrupt", ["bankrupt", "bankrpt"], ("Bankrupt",), [7]])
+def test_a_mistyped_terminal_state_is_refused(terminal):
+    with pytest.raises(dq.InputError, match="is never reached"):
+        dq.MDP.from_function(shop, [0], start="open", gamma=0.99, terminal=terminal)
+
+
+def test_some_terminal_states_may_be_out_of_reach():
+    assert dq.solve(countdown(terminal=iter([0, 9]))).start_value == 3
+
+
+def test_a_fault_in_the_function_names_its_state():
+    with pytest.raises(ZeroDivisionError, match="for state 0, action 'go'"):
+        dq.MDP.from_function(lambda s, a: [(1, s - 1, 1 / s)], ["go"], start=2, gamma=0.9)
+    with pytest.raises(dq.InputError, match="actions is a list"):
+        dq.MDP.from_function(shop, 5, start="open", gamma=0.9)
