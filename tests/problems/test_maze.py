@@ -73,3 +73,10 @@ def test_load_suggests_and_overrides():
         dq.load("dynamaze")
     with pytest.raises(dq.InputError, match="Did you mean 'slip'"):
         dq.load("dyna-maze", slipp=0.1)
+
+
+def test_a_later_layout_may_be_text_or_a_file(tmp_path):
+    (first := tmp_path / "first.txt").write_text("S#G\n...")
+    (later := tmp_path / "later.txt").write_text(text := "S.G\n...")
+    for given in (text, later, str(later)):
+        assert dq.solve(dq.load(first, changes={5: given}).final).start_value == pytest.approx(0.95)

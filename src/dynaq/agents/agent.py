@@ -14,7 +14,7 @@ from dynaq.agents.loop import experience, must_pause
 from dynaq.agents.settings import Learner, new_context, settled
 from dynaq.agents.steps import Steps, checked_steps
 from dynaq.core.archive import PathLike
-from dynaq.core.arrays import Floats, Ints, counters
+from dynaq.core.arrays import Floats, Ints, counters, frozen
 from dynaq.core.errors import InputError, flag, number, whole
 from dynaq.core.kernels import kernel
 from dynaq.core.parts import compilable
@@ -282,7 +282,9 @@ class Agent:
         return read(self.learner)
 
     def _reported(self, table: Floats) -> Floats:
-        return reported_values(table, self.problem.known_legal(self._legal), self.problem.terminal)
+        """Read-only, since a change to a copy would be lost without a word."""
+        legal = self.problem.known_legal(self._legal)
+        return frozen(reported_values(table, legal, self.problem.terminal))
 
     def _find(self, state: Label) -> tuple[int, bool]:
         """The state's position, and whether it is terminal."""

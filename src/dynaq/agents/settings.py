@@ -3,7 +3,10 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
+import numpy as np
+
 from dynaq.core.arrays import Floats, counters, require_memory
+from dynaq.core.blame import is_users
 from dynaq.core.errors import InputError, number
 from dynaq.core.random import streams
 from dynaq.core.settings import Settings
@@ -74,6 +77,9 @@ class AgentSettings(Settings):
     def estimates(self, learner: Any) -> dict[str, Any]:
         """What it learned besides action values, by name. State values go under "values"."""
         return {}
+
+    def check_learned(self, learner: Any) -> None:
+        """Refuse the outcome of a run that means nothing."""
 
     def q(self, learner: Any) -> Floats:
         """The action values that the learner acts on."""
@@ -169,6 +175,13 @@ class RuleSettings(ValueSettings, kw_only=True):
         if self.policy is None:
             return {}
         return {"values": learner.update.policy.averaged(self.q(learner))}
+
+    def check_learned(self, learner: Any) -> None:
+        if is_users(self.update.part) and np.isnan(table_of(learner.update)).any():
+            raise InputError(
+                f"The rule {self.update} has made a value NaN. Look for a log or a root of a "
+                "negative number, or for values that grow without bound."
+            )
 
     def build_chooser_and_update(self, context: Context) -> tuple[Any, Any]:
         """What acts, and what learns. With no action values to act on, the given policy acts."""

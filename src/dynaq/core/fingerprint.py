@@ -172,6 +172,11 @@ class Fingerprint(Walk):
         package = module.partition(".")[0]
         return "" if package in _COMPILERS or is_standard(package) else None
 
+    def add_new(self, value: Any) -> None:
+        if isinstance(value, type):  # Loading a kernel imports its classes by these names.
+            self.write(value.__module__)
+        super().add_new(value)
+
     def add_function(self, function: FunctionType) -> None:
         super().add_function(function)
         if is_users(function):  # Its errors name its lines.

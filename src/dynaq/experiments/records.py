@@ -101,6 +101,7 @@ class Finisher:
     def finish(self, row: int, learner: Learner, context: Context) -> None:
         records, problem, settings = self._records, self._cell.problem, self._cell.settings
         records.clocks[row] = context.clock
+        settings.check_learned(learner)
         if records.keep == "scores":
             return
         for name, estimate in settings.estimates(learner).items():

@@ -4,12 +4,15 @@ import hashlib
 import importlib.util
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from dynaq.core.errors import InputError, unknown
 from dynaq.core.parts import is_part_class
+from dynaq.experiments.versions import version_of
 
 
 class RuleFiles:
@@ -51,15 +54,35 @@ def _run(path: Path) -> ModuleType:
     name = f"{path.stem.replace('.', '_')}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
     spec = importlib.util.spec_from_file_location(name, path)
     module = sys.modules[name] = importlib.util.module_from_spec(spec)  # type: ignore[arg-type]
-    sys.path.insert(0, str(path.parent))
     try:
-        # Not by the module's loader, whose bytecode cache can miss a quick edit.
-        exec(compile(source, path, "exec"), vars(module))
+        with _importing_afresh(path.parent):
+            exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
         where = f"{path}{lines[-1] if lines else ''}"
         raise InputError(f"{where}: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(str(path.parent))
     return module
+
+
+@contextmanager
+def _importing_afresh(folder: Path) -> Iterator[None]:
+    """The files in `folder` are imported as they are now, and stand for no other's namesakes."""
+    beside = {path.name.removesuffix(".py") for path in folder.iterdir()} - {"__main__"}
+
+    def take_out() -> dict[str, ModuleType]:
+        names = [name for name in list(sys.modules) if name.partition(".")[0] in beside]
+        users = [name for name in names if version_of(name) is None]
+        return {name: sys.modules.pop(name) for name in users}
+
+    hidden, kept_bytecode = take_out(), sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # Its cache can miss a quick edit.
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        take_out()
+        sys.path.remove(str(folder))
+        sys.dont_write_bytecode = kept_bytecode
+        sys.modules.update(hidden)

@@ -30,7 +30,10 @@ def compute(runs: int = 100, seed: int = 0) -> pd.DataFrame:
                 * np.isclose(result.greedy_values, result.optimal_values, rtol=1e-3),
             }
             rows += [means(v, maze=name, measure=m, agent=label) for m, v in measures.items()]
-    return pd.concat(rows).assign(gamma=maze.gamma)
+    numbers = pd.concat(rows, ignore_index=True).assign(gamma=maze.gamma)
+    shares, ends = numbers.measure.str.startswith("%"), ["low", "high"]
+    numbers.loc[shares, ends] = numbers.loc[shares, ends].clip(0, 100)
+    return numbers
 
 
 def draw(numbers: pd.DataFrame) -> Figure:

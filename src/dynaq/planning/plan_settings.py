@@ -12,7 +12,7 @@ from dynaq.planning.mixes import check_policy, chosen_backup, chosen_rule
 from dynaq.planning.planner import is_per_state
 from dynaq.schedules import PerVisit, Schedule, checked_rate
 from dynaq.solvers.start_values import kept_share
-from dynaq.updates import QUpdate, Rule
+from dynaq.updates import Rule
 
 
 class PlanSettings(NamedTuple):
@@ -59,7 +59,8 @@ def settled_settings(
         if means is not None:
             exact = not is_approximate(means)
         else:
-            exact = backup == "expected" or (mdp.deterministic and rule.part is QUpdate)
+            draws = not rule.has_q or rule.has_policy or "random" in rule.part._fields
+            exact = backup == "expected" or (mdp.deterministic and not draws)
         alpha = 1.0 if exact else PerVisit(0.7)
     alpha = checked_rate("alpha", alpha, 1, step_size=True)
     if isinstance(control, Prioritized) and alpha != 1:

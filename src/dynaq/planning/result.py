@@ -67,7 +67,9 @@ def look_ahead(planner: Any, context: Context, chances: Floats | None) -> Estima
         _look_everywhere(update, planner.model, own)
     table = update.q.table
     if not np.isfinite(table).all():
-        raise InputError("The values have grown without bound. Try a smaller alpha or gamma.")
+        raise InputError(
+            "The values are not finite. If they grew without bound, try a smaller alpha or gamma."
+        )
     _choose_best(table, problem.legal, best, choices)
     if is_per_state(update):
         values = np.where(problem.terminal, 0.0, own)

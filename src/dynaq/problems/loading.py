@@ -41,6 +41,8 @@ def load(
     <dyna-maze: 47 states, 4 actions, gamma 0.95>
     """
     name, start, scale = None, options.pop("start", None), options.pop("reward_scale", None)
+    if isinstance(changes := options.get("changes"), Mapping):
+        options["changes"] = {step: _layout(given) for step, given in changes.items()}
     if isinstance(source, Problem):
         problem = _called(lambda: source, options, source.name)
     elif isinstance(source, str) and source in CATALOG:
@@ -59,6 +61,12 @@ def load(
     if gamma is None and max_episode_steps is None and name is None:
         return problem
     return problem.replace(gamma=gamma, max_episode_steps=max_episode_steps, name=name)
+
+
+def _layout(given: Any) -> Any:
+    """A maze's text as it is, or that of the file that `given` names."""
+    is_name = isinstance(given, str) and _names_a_file(given)
+    return read_maze_text(given) if is_name or isinstance(given, os.PathLike) else given
 
 
 def read_maze_text(path: PathLike) -> str:

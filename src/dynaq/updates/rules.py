@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dynaq.core.errors import InputError, number, unknown
+from dynaq.core.errors import InputError, flag, number, unknown
 from dynaq.core.fingerprint import Fingerprint
 from dynaq.core.parts import is_part_class
 from dynaq.core.settings import Settings
@@ -142,6 +142,12 @@ def _check_class(cls: Any) -> None:
         )
     if sum(table in cls._fields for table in "qv") != 1:
         raise InputError(f"{cls.__name__} needs one table: a field named either q or v.")
+    for field in ("alpha", "gamma"):
+        if cls._field_defaults.get(field) is not None:
+            raise InputError(
+                f"{cls.__name__}'s {field} is filled in for each run, so its default would never "
+                "be used. Remove the default, or give the field another name."
+            )
     learn = getattr(cls, "learn", None)
     if not inspect.isfunction(learn) or len(inspect.signature(learn).parameters) != 2:
         raise InputError(f"{cls.__name__} needs a method learn(self, step).")
@@ -150,6 +156,6 @@ def _check_class(cls: Any) -> None:
 def _constant(cls: Any, field: str, value: Any) -> Any:
     if isinstance(cls._field_defaults.get(field), float):
         return number(field, value)  # Or 1 and 0.5 would compile apart.
-    if isinstance(value, bool):
-        return value
+    if isinstance(cls._field_defaults.get(field), bool) or isinstance(value, bool):
+        return flag(field, value)
     return int(value) if isinstance(value, Integral) else number(field, value)
