@@ -157,6 +157,7 @@ def test_without_episodes_a_jump_begins_one(read):
         ("patient,s,a,r,done 1,A,x,1,0 2,B,x,1,1", "If one of patient tells episodes apart"),
         ("t,s,a,r 0,A,x,1 0,A,x,1 1,B,x,1 1,B,x,1", "line 3: the step neither rises"),
         ("episode,date,s,a,r 1,soon,A,x,1", "line 2: the date .* --column step= "),
+        ("episode,Tag,s,a,r 1,2024-01-01,A,x,1 1,bald,A,x,1", "line 3: the Tag .* --column step= "),
         ("episode,date,time,s,a,r 1,2024-01-01,9,A,x,1", "date, time all look like times"),
         ("episode,s,a,r,sp 1,A,x,1, 1,B,x,1,A", "line 2: the next state is missing"),
         ("s,a,sp,count,r A,x,B,90,1 A,x,A,10,0", "is a model and not a log"),

@@ -8,6 +8,8 @@ from dynaq.tables import Table
 from dynaq.tables.integers import sorting_order
 from dynaq.tables.roles import naming
 
+REMEDY = f"Say what orders an episode's rows {naming('step', 'they are in order')}."
+
 
 def check_file_order(table: Table) -> None:
     """Refuse a file whose order says where each row led, if a column may give another order."""
@@ -19,8 +21,7 @@ def check_file_order(table: Table) -> None:
         if _disagrees(table.also("step", name), rows, episodes[rows]):
             raise InputError(
                 f"{table.name} has no next state or step column, and its rows are not in order of "
-                f"{name}, which may be a time. Say what orders an episode's rows "
-                f"{naming('step', 'they are in order')}."
+                f"{name}, which may be a time. {REMEDY}"
             )
 
 
@@ -29,8 +30,10 @@ def _disagrees(table: Table, rows: Ints, episodes: Ints) -> bool:
     dated, within = table.has_dates("step"), episodes[1:] == episodes[:-1]
     try:
         moments = table.moments("step")[rows]
-    except InputError:
-        return dated  # Dates that cannot all be read cannot be shown to be in order.
+    except InputError as error:
+        if dated:  # Dates that cannot all be read cannot be shown to be in order.
+            raise InputError(f"{error} {REMEDY}") from None
+        return False
     strides = np.diff(moments)[within]
     if dated or not (strides < 0).any():
         return bool((strides < 0).any())

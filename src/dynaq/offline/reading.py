@@ -14,7 +14,7 @@ import numpy as np
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.core.errors import InputError, flag, unknown
 from dynaq.mdp.labels import TypedLabels
-from dynaq.offline.clocks import check_file_order
+from dynaq.offline.clocks import REMEDY, check_file_order
 from dynaq.offline.log import UNKNOWN, Log, selected
 from dynaq.offline.ordering import Ordering
 from dynaq.offline.stops import at_limit, unexplained
@@ -155,13 +155,12 @@ def _read(tables: list[Table], costs: bool, cut_short: bool | None) -> Log:
         return reader
 
     if dates and "next_state" not in table:
-        remedy = f"Say what orders an episode's rows {naming('step', 'they are in order')}."
         if len(dates) > 1:
-            raise InputError(f"The columns {', '.join(dates)} all look like times. {remedy}")
+            raise InputError(f"The columns {', '.join(dates)} all look like times. {REMEDY}")
         try:
             reader = by_date()
         except InputError as error:
-            raise InputError(f"{error} {remedy}") from None
+            raise InputError(f"{error} {REMEDY}") from None
         return reader.log()
     reader = _Reader(table, costs, cut_short)
     for each in tables:
