@@ -13,7 +13,7 @@ from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError
 from dynaq.core.intrinsics import prefetch
 from dynaq.core.lazy_kernel import lazy_kernel
-from dynaq.core.parts import as_int
+from dynaq.core.parts import as_int, compilable
 from dynaq.core.spread import spread
 from dynaq.mdp import graph
 from dynaq.mdp.dynamics import EPSILON, Dynamics, select, with_rewards
@@ -217,19 +217,24 @@ def sweep_in_place(
                 prefetch(dynamics.first_outcome, soon)
                 prefetch(dynamics.reward, soon)
                 prefetch_outcomes(dynamics, dynamics.first_pair[order[position + AHEAD]])
-            skipped = as_int(state) if skip_loops else -1
             best, best_pair = -np.inf, as_int(choice[state])
             for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
-                future = moving = 0.0
-                begin = np.uint64(dynamics.first_outcome[pair])
-                for i in range(begin, dynamics.first_outcome[pair + 1]):
-                    target = dynamics.next_state[i]
-                    if target != skipped:
-                        future += dynamics.probability[i] * values[target]
-                        moving += dynamics.probability[i]
-                leaving = (1 - gamma) + gamma * moving
-                q = (dynamics.reward[pair] + gamma * future) / leaving
-                if q > best and leaving > 0:
-                    best, best_pair = q, pair
+                if skip_loops:
+                    q = _repeated(dynamics, gamma, state, pair, values)
+                else:
+                    q = dynamics.reward[pair] + gamma * dynamics.future(pair, values)
+                best, best_pair = (q, pair) if q > best else (best, best_pair)
             if best > -np.inf:
                 values[state], choice[state] = best, best_pair
+
+
+@compilable
+def _repeated(dynamics: Dynamics, gamma: float, state: int, pair: int, values: Floats) -> float:
+    """The value of repeating `pair` until it leaves `state`, or minus infinity if it never does."""
+    future = moving = 0.0
+    for i in range(np.uint64(dynamics.first_outcome[pair]), dynamics.first_outcome[pair + 1]):
+        if dynamics.next_state[i] != state:
+            future += dynamics.probability[i] * values[dynamics.next_state[i]]
+            moving += dynamics.probability[i]
+    leaving = (1 - gamma) + gamma * moving
+    return (dynamics.reward[pair] + gamma * future) / leaving if leaving > 0 else -np.inf
