@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from types import ModuleType
 
 import pytest
 
@@ -64,7 +65,15 @@ def test_each_file_gets_the_files_beside_it_as_they_are_now(tmp_path, imports, c
         (tmp_path / folder / "sizes.py").write_text(f"K = {size}")
         agent = dq.OneStep(update=RuleFiles().rule(name))
         assert dq.learn(ONE_STEP, agent, steps=1).value("A") == size
-    assert "sizes" not in sys.modules
+
+
+def test_a_helper_stays_importable_but_not_in_place_of_the_user_s_own(tmp_path, monkeypatch):
+    name = written(tmp_path, "pass", "import own, spare")
+    (tmp_path / "own.py").write_text("")
+    (tmp_path / "spare.py").write_text("K = 3")
+    monkeypatch.setitem(sys.modules, "own", own := ModuleType("own"))
+    RuleFiles().rule(name)
+    assert (sys.modules["own"], sys.modules.pop("spare").K) == (own, 3)
 
 
 def test_a_rule_that_makes_nan_is_refused_and_is_not_ranked(tmp_path):

@@ -13,11 +13,10 @@ def countdown(**options):
 
 
 def test_a_series_is_read_by_its_index():
-    mdp = countdown()
-    assert dq.solve(mdp, horizon=1, final=pd.Series([0.0, 10, 20, 30])).start_value == 21
-    first = dq.solve(mdp, initial=pd.Series([0.0, 10, 20, 30]), method="value-iteration").history[0]
+    mdp, worth = countdown(), pd.Series([0.0, 10, 20, 30]).rename_axis("state")
+    assert dq.solve(mdp, horizon=1, final=worth).start_value == 21
+    first = dq.solve(mdp, initial=worth, method="value-iteration").history[0]
     assert first.values.tolist() == [21, 11, 1, 0]
-    assert dq.evaluate(mdp, pd.Series("go", index=[1, 2, 3])).start_value == 3
     assert dq.solve(countdown(start=pd.Series({1: 0.25, 3: 0.75}))).start_value == 2.5
     assert dq.solve(countdown(terminal=pd.Series([False, True, False, False]))).start_value == 2
 
@@ -33,6 +32,24 @@ def test_flags_are_not_taken_for_the_states_0_and_1(terminal):
     assert (mdp.terminal.tolist(), dq.solve(mdp).start_value) == ([False, False, True], 1.75)
 
 
+def test_a_series_with_only_row_numbers_goes_by_position_or_is_refused():
+    cliff = dq.solve("cliff")
+    again = dq.solve("cliff", horizon=1, final=cliff.to_frame()["value"])
+    assert again.values == pytest.approx(cliff.values)
+    with pytest.raises(dq.InputError, match=r"order \[3, 2, 1, 0\].*to_dict.*to_numpy"):
+        dq.solve(countdown(), horizon=1, final=pd.Series([0.0, 10, 20, 30]))
+
+
+def test_states_may_be_true_and_false():
+    rows = [("toss", "go", True, 0.5, 1), ("toss", "go", False, 0.5, 0)]
+    assert dq.solve(dq.MDP.from_outcomes(rows, 1, terminal=[True, False])).start_value == 0.5
+
+
+def test_a_policy_s_step_column_may_only_count_its_rows():
+    rows = pd.DataFrame({"step": [0, 1, 2], "state": [3, 2, 1], "action": "go"})
+    assert dq.evaluate(countdown(), rows).start_value == 3
+
+
 def shop(state, action):
     return [(0.9, "open", 5), (0.1, "bankrupt", 0)] if state == "open" else [(1, state, -3)]
 
@@ -45,6 +62,7 @@ def test_a_mistyped_terminal_state_is_refused(terminal):
 
 def test_some_terminal_states_may_be_out_of_reach():
     assert dq.solve(countdown(terminal=iter([0, 9]))).start_value == 3
+    assert not dq.MDP.from_function(shop, [0], "open", 0.9, terminal=()).terminal.any()
 
 
 def test_a_fault_in_the_function_names_its_state():

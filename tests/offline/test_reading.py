@@ -245,6 +245,8 @@ def test_one_long_run_is_not_read_backwards(read):
 def test_measurements_and_remarks_are_not_taken_for_times(runs):
     runs, random = runs.drop(columns=["next_state", "date"]), np.random.default_rng(0)
     more = {"heat": random.random(120), "crew": random.integers(9, size=120), "remark": "ok"}
+    more |= {"error": more["heat"] ** 40, "phase": 1j}
+    more |= {"born": runs.episode.map({0: "01/02/1980", 1: "02/01/1980"})}
     assert rows_of(dq.read_log(runs.assign(**more))) == rows_of(dq.read_log(runs))
 
 
@@ -278,13 +280,28 @@ def test_numbers_that_a_spreadsheet_rewrote_are_the_same_labels(tmp_path, runs, 
     log = dq.read_log(paths)
     assert sorted(log.states) == ["0,5", "1,5", "2,5", "3,5"]
     assert log.episodes == 20 or not episodes
+    assert any("in another count as the same" in note for note in log.notes)
 
 
-def test_spelling_counts_where_one_file_shows_that_it_does(tmp_path):
-    paths = tmp_path / "a.csv", tmp_path / "b.csv"
-    paths[0].write_text("s,a,r,sp\n1.1,x,0,1.10\n1.10,x,0,2.10")
-    paths[1].write_text("s,a,r,sp\n2.1,x,0,1.1")
-    assert list(dq.read_log(paths).states) == ["1.1", "1.10", "2.10", "2.1"]
+@pytest.mark.parametrize(
+    "files",
+    [[["3.1"], ["3.10"]], [["1", "x"], ["1,000"]], [["07"], ["7", "x"], ["7", "07"]]],
+)
+def test_labels_that_may_differ_stay_apart(tmp_path, files):
+    paths = [tmp_path / f"{number}.csv" for number in range(len(files))]
+    for path, states in zip(paths, files, strict=True):
+        path.write_text("episode;s;a;r;sp" + "".join(f"\n{path.stem};{s};a;0;{s}" for s in states))
+    log = dq.read_log(paths)
+    assert log.to_frame().state.tolist() == [state for states in files for state in states]
+
+
+def test_wins_and_losses_alike_show_where_episodes_end():
+    random = np.random.default_rng(0)
+    episode = np.arange(300).repeat(random.integers(3, 12, 300))
+    last = np.append(np.diff(episode) > 0, True)
+    rows = {"episode": episode, "s": random.integers(4, size=len(last)), "a": "x"}
+    log = dq.read_log(pandas.DataFrame(rows | {"r": last * (-1) ** episode}))
+    assert log.terminated.tolist() == last.tolist()
 
 
 def test_several_sheets_are_read_like_files(tmp_path, runs):

@@ -9,10 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from weakref import WeakSet
 
 from dynaq.core.errors import InputError, unknown
 from dynaq.core.parts import is_part_class
 from dynaq.experiments.versions import version_of
+
+_imported: WeakSet[ModuleType] = WeakSet()
 
 
 class RuleFiles:
@@ -70,19 +73,24 @@ def _importing_afresh(folder: Path) -> Iterator[None]:
     """The files in `folder` are imported as they are now, and stand for no other's namesakes."""
     beside = {path.name.removesuffix(".py") for path in folder.iterdir()} - {"__main__"}
 
-    def take_out() -> dict[str, ModuleType]:
+    def namesakes() -> dict[str, ModuleType]:
         names = [name for name in list(sys.modules) if name.partition(".")[0] in beside]
-        users = [name for name in names if version_of(name) is None]
-        return {name: sys.modules.pop(name) for name in users}
+        return {name: sys.modules[name] for name in names if version_of(name) is None}
 
-    hidden, kept_bytecode = take_out(), sys.dont_write_bytecode
+    hidden, kept_bytecode = namesakes(), sys.dont_write_bytecode
+    for name in hidden:
+        del sys.modules[name]
     sys.dont_write_bytecode = True  # Its cache can miss a quick edit.
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
     try:
         yield
     finally:
-        take_out()
         sys.path.remove(str(folder))
         sys.dont_write_bytecode = kept_bytecode
-        sys.modules.update(hidden)
+        fresh = namesakes()
+        _imported.update(fresh.values())
+        # The new ones stay, since an env may be registered by its module, but not over the user's.
+        for name, module in hidden.items():
+            if name not in fresh or module not in _imported:
+                sys.modules[name] = module

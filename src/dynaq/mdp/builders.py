@@ -8,9 +8,8 @@ import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, frozen
 from dynaq.core.errors import InputError, number
-from dynaq.mdp.labels import Label, Labels
+from dynaq.mdp.labels import Label, Labels, by_label
 from dynaq.mdp.table import SUM_TOLERANCE, Outcomes
-from dynaq.tables.formats import by_label
 
 
 class Draft(NamedTuple):
@@ -94,9 +93,9 @@ def several(labels: Any) -> list[Label]:
     return [] if labels is None else [labels]
 
 
-def flagged(terminal: Any) -> Any:
+def flagged(terminal: Any, states: Labels | None) -> Any:
     """The states that a Series or mapping flags. All else is kept."""
-    if isinstance(terminal := by_label(terminal, "b"), Mapping):
+    if isinstance(terminal := by_label(terminal, states, "b"), Mapping):
         if all(map(_is_flag, terminal.values())):
             return {state for state, ends in terminal.items() if ends}
     return terminal
@@ -108,9 +107,9 @@ def _is_flag(value: Any) -> bool:
 
 def terminal_mask(terminal: Any, states: Labels) -> Bools:
     """`terminal` is one label, several, a function of the state, or a flag for each state."""
-    terminal = flagged(terminal)
+    terminal = flagged(terminal, states)
     if isinstance(terminal, list) and terminal and all(map(_is_flag, terminal)):
-        terminal = terminal if _is_flag(states[0]) else np.array(terminal)
+        terminal = terminal if any(map(_is_flag, states)) else np.array(terminal)
     if callable(terminal):
         return np.array([bool(terminal(state)) for state in states], bool)
     if isinstance(terminal, np.ndarray) and terminal.dtype == bool:
@@ -126,7 +125,7 @@ def terminal_mask(terminal: Any, states: Labels) -> Bools:
 
 def start_distribution(start: Any, states: Labels, terminal: Bools) -> Floats:
     """`start` is one label, several, {label: probability}, an array of probabilities, or None."""
-    weights, start = np.zeros(len(states)), by_label(start, "f")
+    weights, start = np.zeros(len(states)), by_label(start, states, "f")
     if start is None:
         weights[~terminal] = 1 / np.count_nonzero(~terminal)
     elif isinstance(start, np.ndarray) and start.dtype.kind == "f":

@@ -13,7 +13,6 @@ from dynaq.core.errors import InputError, nearest, whole
 from dynaq.mdp.builders import Draft, bad_outcome, flagged, several
 from dynaq.mdp.labels import Label, Labels
 from dynaq.mdp.table import Outcomes
-from dynaq.tables.formats import by_label
 
 MAX_STATES = 2_000_000
 MAX_OUTCOMES = 200_000_000
@@ -39,7 +38,7 @@ def draft_from_function(
 ) -> Draft:
     if not (callable(actions) or isinstance(actions, Iterable)):
         raise InputError(f"actions is a list, or a function of the state, not {actions!r}.")
-    start, terminal = by_label(start, "f"), flagged(terminal)
+    terminal = flagged(terminal, None)
     if isinstance(terminal, Iterator):
         terminal = list(terminal)
     always = () if callable(actions) else tuple(actions)
@@ -58,7 +57,9 @@ def draft_from_function(
     if items and terminal in draft.states and any(item in draft.states for item in items):
         raise InputError(f"terminal={terminal!r} is a state, and holds states. Write it as a list.")
     if not callable(terminal) and not (items and terminal in draft.states):
-        _check_reached(items or several(terminal), draft.states)
+        _check_reached(
+            items if isinstance(terminal, tuple | frozenset) else several(terminal), draft.states
+        )
     return draft
 
 

@@ -12,7 +12,7 @@ from dynaq.core.errors import InputError, number, unknown, whole
 from dynaq.core.random import Random
 from dynaq.mdp import builders, exploring
 from dynaq.mdp.dynamics import Forms
-from dynaq.mdp.labels import Label, Labels
+from dynaq.mdp.labels import Label, Labels, by_label
 from dynaq.mdp.matrices import read_arrays
 from dynaq.mdp.problem import LegalActions, Problem, World
 from dynaq.mdp.simulator import SimulatedWorld, TableSimulator, table_simulator
@@ -145,6 +145,7 @@ class MDP(Problem):
         [1, 0, 2, 3]
         """
         gamma = _given(gamma)  # Before the long wait.
+        start = by_label(start, None, "f")
         draft = exploring.draft_from_function(
             outcomes, actions, start, terminal, max_states, max_outcomes
         )

@@ -16,7 +16,7 @@ from dynaq.mdp.mdp import MDP
 from dynaq.mdp.policy_rows import PolicyRows, read_rows
 from dynaq.mdp.problem import Problem
 from dynaq.mdp.table import SUM_TOLERANCE
-from dynaq.tables.formats import by_label, is_frame
+from dynaq.tables.formats import is_frame
 
 NO_ACTION = -1
 NAMES = ("random", "optimal")
@@ -137,7 +137,7 @@ def policy_table(problem: Problem, policy: Any) -> Floats:
 
 def checked_form(policy: Any) -> Any:
     """`policy` if it has one of the FORMS, with a path as text and nested lists as an array."""
-    if isinstance(policy := by_label(policy), os.PathLike):
+    if isinstance(policy, os.PathLike):
         policy = os.fspath(policy)
     if isinstance(policy, str):
         if policy not in NAMES and not Path(policy).suffix:

@@ -1,10 +1,12 @@
 """Reading a policy from a file or frame."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dynaq.core.arrays import Floats, Ints
+from dynaq.core.errors import InputError
 from dynaq.mdp.labels import TypedLabels
 from dynaq.mdp.problem import Problem
 
@@ -17,7 +19,7 @@ class PolicyRows(NamedTuple):
     states: Ints
     actions: Ints
     chances: Floats
-    steps: Floats | None = None  # Only if there are several.
+    steps: Floats | None = None  # Only if there are several, and the first has every state.
 
 
 def read_rows(problem: Problem, source: Any) -> PolicyRows:
@@ -38,6 +40,8 @@ def read_rows(problem: Problem, source: Any) -> PolicyRows:
     states, actions = positions
     given = table.numbers("probability", blank=0) if "probability" in table else np.ones(len(table))
     rows = PolicyRows(states, actions, np.where(actions == _BLANK, 0.0, given))
-    if "step" in table and np.ptp(steps := table.numbers("step")):
-        return rows._replace(steps=steps)
+    with suppress(InputError):  # A column of that name may hold anything.
+        if "step" in table and np.ptp(steps := table.numbers("step")):
+            if np.isin(states, states[steps == steps.min()]).all():
+                return rows._replace(steps=steps)
     return rows

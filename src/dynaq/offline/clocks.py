@@ -1,13 +1,17 @@
 """Noticing a column of times that the order of a log's rows goes against."""
 
+import re
+
 import numpy as np
 
 from dynaq.core.arrays import Ints
 from dynaq.core.errors import InputError
 from dynaq.tables import Table
 from dynaq.tables.integers import sorting_order
+from dynaq.tables.numbers import is_date
 from dynaq.tables.roles import naming
 
+_WHOLE = re.compile(r"\s*-?\d+([.,]0)?\s*")
 REMEDY = f"Say what orders an episode's rows {naming('step', 'they are in order')}."
 
 
@@ -27,16 +31,19 @@ def check_file_order(table: Table) -> None:
 
 def _disagrees(table: Table, rows: Ints, episodes: Ints) -> bool:
     """Whether the step falls somewhere, and holds dates, or whole numbers that never repeat."""
-    dated, within = table.has_dates("step"), episodes[1:] == episodes[:-1]
+    cells, within = table.first_cells("step"), episodes[1:] == episodes[:-1]
+    dated = any(map(is_date, cells))
+    if not (dated or (cells and all(_WHOLE.fullmatch(str(cell)) for cell in cells))):
+        return False
     try:
         moments = table.moments("step")[rows]
     except InputError as error:
-        if dated:  # Dates that cannot all be read cannot be shown to be in order.
-            raise InputError(f"{error} {REMEDY}") from None
+        if dated and np.diff(table.labels("step", may_be_blank=["step"])[1][0][rows])[within].any():
+            raise InputError(f"{error} {REMEDY}") from None  # Their order cannot be checked.
         return False
     strides = np.diff(moments)[within]
     if dated or not (strides < 0).any():
         return bool((strides < 0).any())
-    if not strides.all() or (moments % 1).any():
+    if not strides.all():
         return False
     return bool(np.diff(moments[sorting_order([moments, episodes])])[within].all())

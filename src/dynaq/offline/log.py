@@ -11,7 +11,7 @@ import numpy as np
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.mdp.labels import Label, Labels, TypedLabels
 from dynaq.tables import Tabular
-from dynaq.tables.spellings import respelled
+from dynaq.tables.spellings import noted, respelled
 
 if TYPE_CHECKING:
     import pandas
@@ -62,8 +62,8 @@ class Log(Tabular):
 
     def __add__(self, other: "Log") -> "Log":
         """Both logs, with the episodes of `other` as new ones."""
-        states, to_state = _joined(self.states, other.states)
-        actions, to_action = _joined(self.actions, other.actions)
+        states, to_state, state_notes = _joined(self.states, other.states)
+        actions, to_action, action_notes = _joined(self.actions, other.actions)
         moved = dataclasses.replace(
             other,
             state=to_state[other.state],
@@ -72,7 +72,7 @@ class Log(Tabular):
         )
         columns = (np.r_[getattr(self, name), getattr(moved, name)] for name in _COLUMNS)
         name = self.name if other.name == self.name else f"{self.name} + {other.name}"
-        notes = tuple(dict.fromkeys(self.notes + other.notes))
+        notes = tuple(dict.fromkeys([*self.notes, *other.notes, *state_notes, *action_notes]))
         return Log(states, actions, *columns, name=name, notes=notes)  # type: ignore[misc]
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -135,14 +135,14 @@ def labelled(labels: Iterable[Label], positions: Ints) -> Any:
     return column.infer_objects().array.take(positions, allow_fill=True)
 
 
-def _joined(ours: Labels, theirs: Labels) -> tuple[Labels, Ints]:
-    """`ours` and then the new ones of `theirs`, and where each of `theirs` now is."""
+def _joined(ours: Labels, theirs: Labels) -> tuple[Labels, Ints, list[str]]:
+    """`ours` and then the new ones of `theirs`, where each of `theirs` now is, and any notes."""
     labels: list[Label] = list(ours)
-    ours, names = TypedLabels(labels), respelled(labels, theirs)
+    ours, names = TypedLabels(labels), respelled([labels, theirs])
     positions = np.empty(len(theirs), np.int32)
     for index, label in enumerate(theirs):
         if (position := ours.find(names.get(label, label))) is None:
             position = len(labels)
             labels.append(label)
         positions[index] = position
-    return TypedLabels(labels), positions
+    return TypedLabels(labels), positions, noted(names)

@@ -22,6 +22,7 @@ from dynaq.tables import Table, is_frame, read_table, roles
 from dynaq.tables.codes import BLANK
 from dynaq.tables.formats import is_workbook
 from dynaq.tables.roles import checked_columns, naming
+from dynaq.tables.spellings import noted
 
 ROLES = (
     roles.STATE,
@@ -117,7 +118,11 @@ def _sources(source: Any) -> list[Any]:
 
 def _with_sheets(sources: list[Any], sheet: Any) -> list[tuple[Any, Any]]:
     """Each workbook once for each sheet. With no workbook, `read_table` refuses a sheet."""
-    titles = list(dict.fromkeys(sheet)) if sheet and isinstance(sheet, list | tuple) else [sheet]
+    titles = (
+        list(dict.fromkeys(map(str, sheet)))
+        if sheet and isinstance(sheet, list | tuple)
+        else [sheet]
+    )
     mixed = any(map(is_workbook, sources))
     return [
         (each, title)
@@ -201,6 +206,7 @@ class _Reader:
             next_state, decisions = self.follow(state, action, reward, ended, truncated)
         if ended.any():  # An ending needs no next state, so one that has none stays where it is.
             np.copyto(next_state, state, where=ended & (next_state == UNKNOWN))
+        self.notes += noted(table.respelled)
         if unread := table.unread():
             self.notes.append(f"Columns not read: {', '.join(unread[:12])}.")
         columns = state, action, reward, next_state, ended, begins

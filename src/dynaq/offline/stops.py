@@ -37,4 +37,6 @@ def unexplained(stops: Bools, state: Ints, action: Ints | int, reward: Floats) -
 
 
 def _pays_off(last: Floats, usual: Floats) -> bool:
-    return bool(abs(last.mean() - usual.mean()) > usual.std())
+    """Whether they are higher or lower on the whole, or far out on both sides, as in a game."""
+    away, spread = last - usual.mean(), usual.std()
+    return bool(abs(away.mean()) > spread or abs(away).mean() > 2 * spread)

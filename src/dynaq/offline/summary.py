@@ -1,7 +1,9 @@
 """What a fit found, as plain data and in words. The command and the report both show this."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +16,6 @@ from dynaq.offline.improvement import LEAST_TRIES
 from dynaq.offline.log import Log
 from dynaq.offline.study import Study
 from dynaq.tables import label_text
-from dynaq.tables.spellings import as_number
 
 if TYPE_CHECKING:
     from dynaq.offline.advice import StateAdvice
@@ -25,6 +26,7 @@ ASSUMPTION = (
     "If whoever decided knew more than the log shows, the advice and its interval can be wrong."
 )
 MOST_NAMED = 5
+_NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
 
 
 def summarize(log: Log, found: Findings) -> dict[str, Any]:
@@ -119,7 +121,7 @@ def _look_alikes(labels: Iterable[Any]) -> tuple[str, str] | None:
     first: dict[Any, str] = {}
     for label in (label for label in labels if isinstance(label, str)):
         text = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-        key = as_number(text)
+        key = Decimal(label.replace(",", ".")) if _NUMBER.fullmatch(label) else text
         if first.setdefault(key, label) != label:
             return first[key], label
     return None

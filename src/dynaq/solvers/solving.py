@@ -10,6 +10,7 @@ from dynaq.core.arrays import Floats, Ints
 from dynaq.core.errors import InputError, number, unknown, whole
 from dynaq.mdp.builders import as_floats
 from dynaq.mdp.dynamics import Dynamics, follow
+from dynaq.mdp.labels import by_label
 from dynaq.mdp.mdp import MDP, ChangingMDP
 from dynaq.mdp.policy import NO_ACTION, Policy, PolicyByStep, read_once, taken_pairs
 from dynaq.problems.loading import load
@@ -21,7 +22,6 @@ from dynaq.solvers.history import History
 from dynaq.solvers.horizon import induct
 from dynaq.solvers.results import Evaluation, Solution
 from dynaq.solvers.total import solve_total
-from dynaq.tables.formats import by_label
 
 METHODS: dict[str, methods.Method] = {
     "auto": automatic,
@@ -253,14 +253,14 @@ def _initial_values(mdp: MDP, initial: Any, criterion: str) -> Floats:
     if isinstance(initial, Evaluation):
         initial = initial.bias if initial.criterion == criterion == "average" else initial.values
     if not isinstance(
-        initial := by_label(initial), Mapping
+        initial := by_label(initial, mdp.states), Mapping
     ):  # An earlier result may hold minus infinity.
         initial = np.where(np.isneginf(initial := as_floats("initial", initial)), 0.0, initial)
     return _values_by_state(mdp, "initial", initial)
 
 
 def _values_by_state(mdp: MDP, name: str, given: Any) -> Floats:
-    if isinstance(given := by_label(given), Mapping):
+    if isinstance(given := by_label(given, mdp.states), Mapping):
         values = np.zeros(len(mdp.states))
         for state, value in given.items():
             values[mdp.states.position(state, "state")] = number(f"{name}[{state!r}]", value)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache, partial
-from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -39,6 +38,7 @@ _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # A thousand times apart, by who typed it.
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'\s])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?")
 _LOCAL_TIME = re.compile(r"(\w{1,4})[./ -](\w{1,3})[./ -](\d{1,4})(?:,? +(.+))?")
+_DATE = re.compile(r"\d{1,4}[./ -](\d{1,2}|[A-Za-z]{3})[./ -]\d")
 _IN_ACCOUNTS = re.compile(r"\((.*)\)|(.*)-")  # Two ways to write a negative sum.
 CURRENCIES = "$€£¥₹"
 #: Where a mark, written here as M, cannot be separating thousands.
@@ -178,12 +178,11 @@ def read_moments(column: Column, mark: str | None) -> Floats:
     return moments
 
 
-def has_dates(column: Column) -> bool:
-    """Whether any of the first cells is a date or a time, and not a plain number."""
-    cells = column.values[:100] if isinstance(column, Coded) else column[:100].to_pylist()
-    for text, order in product({str(cell).strip() for cell in cells}, ("dmy", "mdy", "ymd")):
-        with suppress(ValueError):
-            if re.search(r"\d[-./ :]\w+[-./ :]\d", text) and not _GROUPED.fullmatch(text):
+def is_date(cell: Any) -> bool:
+    """Whether it is a date, with or without a time, and not a number."""
+    if _DATE.match(text := str(cell).strip()) and not _GROUPED.fullmatch(text):
+        for order in ("dmy", "mdy", "ymd"):
+            with suppress(ValueError):
                 _moment(None, order, text)
                 return True
     return False

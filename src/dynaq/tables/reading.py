@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.core.errors import InputError
 from dynaq.tables import codes, numbers, sources
-from dynaq.tables.columns import BadCell, Column, Raw, concatenated
+from dynaq.tables.columns import BadCell, Coded, Column, Raw, concatenated, is_blank
 from dynaq.tables.delimited import DelimitedFile
 from dynaq.tables.formats import PARQUET, is_frame, is_workbook
 from dynaq.tables.roles import Role, Wanted, suggests
@@ -86,11 +86,14 @@ class Table:
         The roles that the user said have no column.
     sizes
         The rows of each source, of which a `stacked` table has several.
+    respelled
+        The labels read so far that were taken for another source's spelling of the same number.
     """
 
     def __init__(self, raws: list[Raw], wanted: Wanted, decimal: str | None) -> None:
         self._raws, self._wanted, self._decimal = raws, wanted, decimal
         self.name, self.absent = " + ".join(dict.fromkeys(raw.name for raw in raws)), wanted.absent
+        self.respelled: dict[Any, Any] = {}
         self.sizes = [raw.size for raw in raws]
         self.columns = {
             role: tuple(raws[0].header[position] for position in positions)
@@ -148,9 +151,12 @@ class Table:
             raise InputError(f"{self.name}: {listed} must have the same number of columns.")
         typed_by_hand = any(raw.typed_by_hand for raw in self._raws)
         parts = [
-            unified(codes.shared_codes(columns, typed_by_hand), self.sizes)
+            codes.shared_codes(columns, typed_by_hand)
             for columns in zip(*map(self._columns, roles), strict=True)
         ]
+        for position, part in enumerate(parts if typed_by_hand else ()):
+            parts[position], renamed = unified(part, self.sizes)
+            self.respelled |= renamed
         for index, role in enumerate(roles):
             for name, (labels, positions) in zip(self.columns[role], parts, strict=True):
                 for code in _failed_formulas(labels) if typed_by_hand else ():
@@ -183,8 +189,14 @@ class Table:
         except BadCell as bad:
             raise self.error(bad.row, f"the {self.columns[role][0]} {bad.complaint}.") from None
 
-    def has_dates(self, role: str) -> bool:
-        return numbers.has_dates(self._columns(role)[0])
+    def first_cells(self, role: str) -> list[Any]:
+        """Enough of a column to show what it holds. Empty if Arrow has no type for it."""
+        try:
+            (column,) = self._columns(role)
+        except pa.ArrowException:
+            return []
+        cells = column.values[:100] if isinstance(column, Coded) else column[:100].to_pylist()
+        return [cell for cell in cells if not is_blank(cell)]
 
     def _columns(self, role: str) -> list[Column]:
         of_sources = (map(raw.column, raw.positions[role]) for raw in self._raws)
