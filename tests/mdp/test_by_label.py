@@ -60,6 +60,11 @@ def test_a_mistyped_terminal_state_is_refused(terminal):
         dq.MDP.from_function(shop, [0], start="open", gamma=0.99, terminal=terminal)
 
 
+def test_flags_cannot_go_by_an_order_that_is_still_to_be_found():
+    with pytest.raises(dq.InputError, match="no order yet"):
+        countdown(terminal=[True, False, False, False])
+
+
 def test_some_terminal_states_may_be_out_of_reach():
     assert dq.solve(countdown(terminal=iter([0, 9]))).start_value == 3
     assert not dq.MDP.from_function(shop, [0], "open", 0.9, terminal=()).terminal.any()

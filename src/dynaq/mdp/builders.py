@@ -96,20 +96,20 @@ def several(labels: Any) -> list[Label]:
 def flagged(terminal: Any, states: Labels | None) -> Any:
     """The states that a Series or mapping flags. All else is kept."""
     if isinstance(terminal := by_label(terminal, states, "b"), Mapping):
-        if all(map(_is_flag, terminal.values())):
+        if all(map(is_flag, terminal.values())):
             return {state for state, ends in terminal.items() if ends}
     return terminal
 
 
-def _is_flag(value: Any) -> bool:
+def is_flag(value: Any) -> bool:
     return isinstance(value, bool | np.bool_)
 
 
 def terminal_mask(terminal: Any, states: Labels) -> Bools:
     """`terminal` is one label, several, a function of the state, or a flag for each state."""
     terminal = flagged(terminal, states)
-    if isinstance(terminal, list) and terminal and all(map(_is_flag, terminal)):
-        terminal = terminal if any(map(_is_flag, states)) else np.array(terminal)
+    if isinstance(terminal, list) and terminal and all(map(is_flag, terminal)):
+        terminal = terminal if any(map(is_flag, states)) else np.array(terminal)
     if callable(terminal):
         return np.array([bool(terminal(state)) for state in states], bool)
     if isinstance(terminal, np.ndarray) and terminal.dtype == bool:

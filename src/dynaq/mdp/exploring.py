@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynaq.core.errors import InputError, nearest, whole
-from dynaq.mdp.builders import Draft, bad_outcome, flagged, several
+from dynaq.mdp.builders import Draft, bad_outcome, flagged, is_flag, several
 from dynaq.mdp.labels import Label, Labels
 from dynaq.mdp.table import Outcomes
 
@@ -57,14 +57,15 @@ def draft_from_function(
     if items and terminal in draft.states and any(item in draft.states for item in items):
         raise InputError(f"terminal={terminal!r} is a state, and holds states. Write it as a list.")
     if not callable(terminal) and not (items and terminal in draft.states):
-        _check_reached(
-            items if isinstance(terminal, tuple | frozenset) else several(terminal), draft.states
-        )
+        listed = items if isinstance(terminal, tuple | frozenset) else several(terminal)
+        _check_reached(listed, draft.states)
     return draft
 
 
 def _check_reached(terminal: list[Label], states: Labels) -> None:
     """A grid of terminal states may hold some out of reach, but a name that is may be mistyped."""
+    if any(map(is_flag, terminal)) and not any(map(is_flag, states)):
+        raise InputError("terminal cannot be a list of flags, since the states have no order yet.")
     unmet = [label for label in terminal if label not in states]
     for label in unmet:
         if isinstance(label, str) or len(unmet) == len(terminal):

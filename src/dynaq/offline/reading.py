@@ -118,11 +118,8 @@ def _sources(source: Any) -> list[Any]:
 
 def _with_sheets(sources: list[Any], sheet: Any) -> list[tuple[Any, Any]]:
     """Each workbook once for each sheet. With no workbook, `read_table` refuses a sheet."""
-    titles = (
-        list(dict.fromkeys(map(str, sheet)))
-        if sheet and isinstance(sheet, list | tuple)
-        else [sheet]
-    )
+    several = sheet and isinstance(sheet, list | tuple)
+    titles = list(dict.fromkeys(map(str, sheet))) if several else [sheet]
     mixed = any(map(is_workbook, sources))
     return [
         (each, title)
@@ -318,16 +315,14 @@ class _Reader:
         """Which of the rows where an episode stops, for no reason that the log gives, end it."""
         if self.cut_short is not None:
             return stops & (not self.cut_short)
-        if (
-            "truncated" not in self.table
-            and (cut := at_limit(self.order, stops, state, reward)).any()
-        ):
+        unmarked = "truncated" not in self.table
+        if unmarked and (cut := at_limit(self.order, stops, state, reward)).any():
             self.notes.append(
                 f"{np.count_nonzero(cut):,} episodes stop at the same step, on ordinary rows, so "
                 "they are taken to be cut short. If they ended, give --complete (cut_short=False)."
             )
             return stops & ~cut
-        if "truncated" not in self.table and unexplained(stops, state, action, reward):
+        if unmarked and unexplained(stops, state, action, reward):
             raise InputError(
                 f"{self.table.name} has no done or next state column, and its episodes stop on "
                 "rows like any other, so it does not show whether they ended. If they did, give "
