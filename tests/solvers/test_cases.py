@@ -175,6 +175,12 @@ def test_the_best_action_depends_on_the_steps_left():
     assert dq.evaluate(WAITING, {"A": "wait"}, horizon=7).start_value == -7
 
 
+@pytest.mark.parametrize("step", [None, "", False, 0.5])
+def test_a_step_that_is_no_whole_number_is_refused(step):
+    with pytest.raises(dq.InputError, match="step must be a whole number"):
+        dq.solve(WAITING, horizon=7).value("A", step)
+
+
 def test_access_control_earns_the_textbooks_rate():
     solution = dq.solve("access-control", criterion="average")
     assert solution.start_value == pytest.approx(2.7476, abs=1e-4)

@@ -83,10 +83,8 @@ class Evaluation(tables.Tabular):
 
     def value(self, state: Label, step: int = 0) -> float:
         """The value of `state`; with a horizon, once `step` steps have been taken."""
-        values = self.values
-        if step:
-            step = whole("step", step, 0, self.horizon or 2**62)
-            values = values if self._by_step is None else self._by_step[step]
+        step = whole("step", step, 0, self.horizon or 2**62)
+        values = self.values if self._by_step is None else self._by_step[step]
         return float(values[self.problem.states.position(state, "state")])
 
     @cached_property
