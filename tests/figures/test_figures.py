@@ -3,8 +3,12 @@
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import assert_in_band
+from matplotlib.figure import Figure
+
+from dynaq.figures.tools import draw_bars
 
 
 def numbers_of(stem, **options):
@@ -229,3 +233,11 @@ def test_exercise_8_4():
         ("blocking-maze", before, "acting, kappa 0.01"): (40.1, 9.4),
     }
     assert_rows(numbers_of("exercise_8_4", runs=15), ["maze", "measure", "agent"], expected, 500)
+
+
+def test_a_bar_shows_both_ends_of_a_lopsided_interval():
+    numbers = pd.DataFrame({"agent": ["a", "b"], "mean": [1, 99], "low": [0, 97], "high": [3, 100]})
+    axes = Figure().subplots()
+    draw_bars(axes, numbers, "%", by="agent")
+    (whiskers,) = axes.collections
+    assert [line[:, 0].tolist() for line in whiskers.get_segments()] == [[0, 3], [97, 100]]

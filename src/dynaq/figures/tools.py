@@ -46,7 +46,7 @@ def draw_curves(axes: Axes, numbers: pd.DataFrame, x: str, y_label: str, by: str
 
 def draw_bars(axes: Axes, numbers: pd.DataFrame, x_label: str, by: str) -> None:
     """A bar for each row of `means`, with its interval, named by the column `by`."""
-    errors = numbers.high - numbers["mean"]
+    errors = [numbers["mean"] - numbers.low, numbers.high - numbers["mean"]]
     bars = axes.barh(numbers[by], numbers["mean"], xerr=errors, color=PALETTE, height=0.6)
     axes.bar_label(bars, fmt="%.3g", padding=3)
     tidy(axes, x_label, "")
