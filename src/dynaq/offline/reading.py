@@ -71,7 +71,8 @@ def read_log(
         "," or ".", where the numbers leave it open.
     cut_short
         With no done or next state column: whether episodes went on after their last row. By
-        default, only those that seem to have met a limit on time did.
+        default, only those that seem to have met a limit on time did, and a log whose episodes
+        stop for no visible reason is refused.
     """
     for option in others:
         raise unknown("option", option, ["columns", "sheet", "decimal", "cut_short"])
