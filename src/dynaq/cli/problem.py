@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -57,14 +58,14 @@ class ProblemOptions:
     def load(self, source: str, *, unchanging: bool = False) -> "Problem":
         """With `unchanging`, a problem that changes needs `--at`."""
         from dynaq.mdp.mdp import ChangingMDP
-        from dynaq.problems.loading import load, read_maze_text
+        from dynaq.problems.loading import load
 
         given = without_none(asdict(self) | {"at": None, "others": None})
         if self.columns:
             given["columns"] = split_pairs(self.columns, "--column")
         if self.changes:
             files = split_pairs(self.changes, "--change").items()
-            given["changes"] = {parse_value(step): read_maze_text(file) for step, file in files}
+            given["changes"] = {parse_value(step): Path(file) for step, file in files}
         problem = load(source, **parse_pairs(self.others, "--with") | given)
         if not isinstance(problem, ChangingMDP):
             if self.at is not None:

@@ -19,7 +19,7 @@ from dynaq.experiments.naming import agent_label, described, distinct, shown
 from dynaq.experiments.rule_files import RuleFiles
 from dynaq.experiments.scoring import Scorer
 from dynaq.problems.catalog import CATALOG
-from dynaq.problems.loading import load, read_maze_text
+from dynaq.problems.loading import load
 from dynaq.updates import Rule
 
 MOST_CELLS = 250_000
@@ -234,7 +234,5 @@ def _beside(folder: Path, source: Any, options: dict[str, Any]) -> tuple[Any, di
         changes = options["changes"]
         if not isinstance(changes, Mapping) or {*map(type, changes.values())} != {str}:
             raise InputError(f'changes is a table such as {{1000 = "later.txt"}}, not {changes!r}.')
-        options["changes"] = {
-            parse_value(step): read_maze_text(folder / file) for step, file in changes.items()
-        }
+        options["changes"] = {parse_value(step): folder / file for step, file in changes.items()}
     return source, options

@@ -13,14 +13,14 @@ from dynaq.experiments.records import Records
 from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
 from dynaq.mdp.policy import Policy
-from dynaq.tables import Tabular
+from dynaq.tables import Exportable
 
 if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
 
-class Result(Snapshots, Tabular):
+class Result(Snapshots, Exportable):
     """The outcome of `dq.learn`. The first axis of each array is the run.
 
     Attributes

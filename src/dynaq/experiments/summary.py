@@ -81,7 +81,7 @@ def write(results: Sequence["Result"], folder: PathLike) -> list[Path]:
     """Write the curves and, for a maze, the map. Returns the files."""
     from dynaq.plots.curves import plot_curves
     from dynaq.plots.maze_map import plot_maze
-    from dynaq.plots.style import save_png
+    from dynaq.plots.style import save_pictures
     from dynaq.problems.maze import is_maze
 
     named, folder = labelled(results), made_folder(folder)
@@ -90,9 +90,7 @@ def write(results: Sequence["Result"], folder: PathLike) -> list[Path]:
     mapped = {label: result for label, result in named.items() if result.settings.has_q}
     if mapped and is_maze(results[0].problem):
         pictures["maze.png"] = plot_maze(mapped)
-    for name, picture in pictures.items():
-        save_png(picture, folder / name)
-    return [folder / name for name in ("curves.csv", *pictures)]
+    return [folder / "curves.csv", *save_pictures(folder, pictures)]
 
 
 def _write_curves(named: Mapping[str, "Result"], path: Path) -> None:

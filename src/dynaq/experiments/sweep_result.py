@@ -18,7 +18,7 @@ from dynaq.experiments.ledger import Entry, Ledger
 from dynaq.experiments.origin import Origin
 from dynaq.experiments.store import Store
 from dynaq.experiments.sweep_tables import failure_groups
-from dynaq.tables import Tabular, write_frame
+from dynaq.tables import Exportable, write_frame
 
 if TYPE_CHECKING:
     import pandas
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _STATISTICS = ("mean", "low", "high", "iqm", "iqm_low", "iqm_high")
 
 
-class Sweep(Tabular):
+class Sweep(Exportable):
     """The outcome of `dq.sweep`. Printing it gives the verdicts.
 
     Attributes

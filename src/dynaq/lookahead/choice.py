@@ -15,7 +15,7 @@ from dynaq.lookahead.states import State
 from dynaq.lookahead.subjects import Subject
 from dynaq.lookahead.tree import EDGES, NODES, REFUSED, ROOT, Tree
 from dynaq.mdp.labels import Label
-from dynaq.tables import Tabular
+from dynaq.tables import Exportable
 
 if TYPE_CHECKING:
     import pandas
@@ -75,7 +75,7 @@ class Node:
         return f"<Node {self.state!r}: {self.visits:,} visits>"
 
 
-class Choice(Tabular):
+class Choice(Exportable):
     """The outcome of `dq.search`. Values are discounted returns of the player to move.
 
     Attributes
@@ -186,13 +186,10 @@ class Choice(Tabular):
 
     def write(self, folder: PathLike) -> list[Path]:
         """Write actions.csv and tree.png into `folder`, and return their paths."""
-        from dynaq.plots.style import save_png
+        from dynaq.plots.style import save_pictures
 
-        folder = made_folder(folder)
-        table, picture = folder / "actions.csv", folder / "tree.png"
-        self.to_csv(table)
-        save_png(self.plot(), picture)
-        return [table, picture]
+        self.to_csv(table := made_folder(folder) / "actions.csv")
+        return [table, *save_pictures(table.parent, {"tree.png": self.plot()})]
 
     def plot(self, depth: int = 3, width: int = 4) -> "Figure":
         """The top of the tree: `depth` actions deep, with at most `width` actions to a state."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dynaq.core.arrays import Bools, Floats, Ints, frozen
 from dynaq.core.errors import InputError, nearest, number, whole
@@ -77,6 +78,11 @@ class PolicyByStep(Policy):
     def at(self, step: int) -> Policy:
         """The policy once `step` steps have been taken."""
         return Policy(self._problem, self.choices_by_step[whole("step", step, 0, self.horizon - 1)])
+
+
+def chosen_actions(policy: Policy) -> NDArray[Any]:
+    """By state, the label of the action, or None where there is none."""
+    return np.fromiter([*policy.actions, None], object)[policy.choices]  # NO_ACTION picks the last.
 
 
 def reported_values(table: Floats, legal: Bools, terminal: Bools) -> Floats:
@@ -199,11 +205,11 @@ def read_once(problem: Problem, policy: Any) -> Any:
     steps, by_step = np.unique(rows.steps), []
     if (steps != np.arange(len(steps))).any() or not np.isin(rows.chances, (0, 1)).all():
         raise InputError("A policy by step needs the steps 0, 1, 2 and so on, and no chances.")
-    order = rows.steps.argsort(kind="stable")
+    order, pairs = rows.steps.argsort(kind="stable"), _legal_pairs(problem)
     for these in np.split(order, rows.steps[order].searchsorted(steps[1:])):
         one_step = PolicyRows(rows.states[these], rows.actions[these], rows.chances[these])
         chances = pair_probabilities(problem, one_step)
-        owner, action = (column[chances > 0] for column in _legal_pairs(problem))
+        owner, action = (column[chances > 0] for column in pairs)
         by_step.append(np.full(len(problem.states), NO_ACTION, np.int32))
         by_step[-1][owner] = action
     return PolicyByStep(problem, np.array(by_step))

@@ -18,7 +18,7 @@ from dynaq.offline.log import Log, labelled
 from dynaq.offline.reading import read_log
 from dynaq.offline.study import Study
 from dynaq.offline.summary import KEEP, paragraphs, summarize
-from dynaq.tables import Tabular
+from dynaq.tables import Exportable
 
 if TYPE_CHECKING:
     import pandas
@@ -96,7 +96,7 @@ class StateAdvice(NamedTuple):
     logged: dict[Label, float]
 
 
-class Advice(Tabular):
+class Advice(Exportable):
     """What `fit` returns. Printing it gives the verdict and its caveats.
 
     Attributes
@@ -241,7 +241,7 @@ class Advice(Tabular):
 
     def write(self, folder: PathLike) -> list[Path]:
         """Write policy.csv and report.html into `folder`, and return their paths."""
-        table, report = (made_folder(folder) / name for name in FILES)
+        table, report = map(made_folder(folder).joinpath, FILES)
         self.to_csv(table)
         self.to_html(report)
         return [table, report]

@@ -10,7 +10,7 @@ import numpy as np
 
 from dynaq.core.arrays import Bools, Floats, Ints
 from dynaq.mdp.labels import Label, Labels, TypedLabels
-from dynaq.tables import Tabular
+from dynaq.tables import Exportable
 from dynaq.tables.spellings import noted, respelled
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _COLUMNS = "state", "action", "reward", "next_state", "terminated", "begins"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Log(Tabular):
+class Log(Exportable):
     """Decisions, episode by episode. Make one with `dq.read_log` or `dq.record`.
 
     Attributes

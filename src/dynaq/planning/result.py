@@ -13,7 +13,7 @@ from dynaq.core.kernels import kernel
 from dynaq.mdp.greedy import leave_free_loops
 from dynaq.mdp.labels import Label
 from dynaq.mdp.mdp import MDP
-from dynaq.mdp.policy import NO_ACTION, Policy, reported_values
+from dynaq.mdp.policy import NO_ACTION, Policy, chosen_actions, reported_values
 from dynaq.planning.backups import Lookahead
 from dynaq.planning.expectation import LinearValues
 from dynaq.planning.plan_settings import PlanSettings
@@ -25,7 +25,7 @@ from dynaq.problems.maze import is_maze
 from dynaq.schedules import Constant
 from dynaq.solvers import evaluate, solve
 from dynaq.solvers.start_values import start_values
-from dynaq.tables import Tabular
+from dynaq.tables import Exportable
 from dynaq.values import Context, action_values
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ class PlanCheckpoints:
         return np.sqrt(np.mean((self.values - truth)[:, ~problem.terminal] ** 2, axis=1))
 
 
-class Plan(Tabular):
+class Plan(Exportable):
     """The values that planning reached. They are estimates: `dq.solve` gives exact ones.
 
     Attributes
@@ -206,12 +206,11 @@ class Plan(Tabular):
         """Each state's value, greedy action and number of updates."""
         import pandas
 
-        actions = np.fromiter([*self.problem.actions, None], object)  # NO_ACTION picks the last.
         return pandas.DataFrame(
             {
                 "state": list(self.problem.states),
                 "value": self.values,
-                "action": pandas.Series(actions[self.policy.choices], dtype=object),
+                "action": pandas.Series(chosen_actions(self.policy), dtype=object),
                 "updates": self.update_counts,
                 "gamma": self.problem.gamma,
             }

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from dynaq.core.errors import InputError
 from dynaq.planning.result import Plan
 from dynaq.plots.maze_map import plot_maze
-from dynaq.plots.style import line_style, new_figure, save_png, tidy
+from dynaq.plots.style import line_style, new_figure, save_pictures, tidy
 from dynaq.problems.maze import is_maze
 
 
@@ -38,6 +38,4 @@ def write_pictures(plan: Plan, folder: Path) -> list[Path]:
             pictures["curves.png"] = plot_plan(plan)
     if is_maze(plan.problem):
         pictures["maze.png"] = plot_maze(plan)
-    for name, picture in pictures.items():
-        save_png(picture, folder / name)
-    return [folder / name for name in pictures]
+    return save_pictures(folder, pictures)

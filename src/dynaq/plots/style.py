@@ -1,6 +1,8 @@
 """The look that every picture shares."""
 
 import io
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -49,3 +51,10 @@ def tidy(axes: Axes, x_label: str, y_label: str) -> None:
 def save_png(figure: Figure, path: PathLike) -> None:
     with replacing(path) as scratch:
         figure.savefig(scratch, format="png")
+
+
+def save_pictures(folder: Path, pictures: Mapping[str, Figure]) -> list[Path]:
+    """Save each under its name, and return the paths."""
+    for name, picture in pictures.items():
+        save_png(picture, folder / name)
+    return [folder / name for name in pictures]

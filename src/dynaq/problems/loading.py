@@ -66,10 +66,10 @@ def load(
 def _layout(given: Any) -> Any:
     """A maze's text as it is, or that of the file that `given` names."""
     is_name = isinstance(given, str) and _names_a_file(given)
-    return read_maze_text(given) if is_name or isinstance(given, os.PathLike) else given
+    return _maze_text(given) if is_name or isinstance(given, os.PathLike) else given
 
 
-def read_maze_text(path: PathLike) -> str:
+def _maze_text(path: PathLike) -> str:
     return read_text(path, MOST_CHARACTERS)
 
 
@@ -79,7 +79,7 @@ def _names_a_file(text: str) -> bool:
 
 def _load_file(path: Path, gamma: float | None, options: dict[str, Any]) -> Problem:
     def maze_file(slip: float = 0.0, changes: Mapping[int, str] | None = None) -> Problem:
-        return maze(read_maze_text(path), slip, changes, name=path.name)
+        return maze(_maze_text(path), slip, changes, name=path.name)
 
     if path.suffix.lower() in TABLE_SUFFIXES:
         return _load_table(path, gamma, options)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynaq.mdp.labels import Label
-from dynaq.mdp.policy import NO_ACTION, Policy
+from dynaq.mdp.policy import Policy, chosen_actions
 
 if TYPE_CHECKING:
     from dynaq.solvers.results import Evaluation, Solution
@@ -33,14 +33,12 @@ def value_columns(result: "Evaluation", step: int) -> Columns:
 def action_columns(solution: "Solution", policy: Policy, step: int, joined: Joiner) -> Columns:
     """The actions of each state. That of a terminal state is None."""
     forms, labels = solution.problem.forms, list(solution.problem.actions)
-    choices = policy.choices
-    actions = np.fromiter(labels, object)[choices]
-    actions[choices == NO_ACTION] = None
+    actions = chosen_actions(policy)
     pairs = np.flatnonzero(solution.best_pairs(step))
     best, bounds = tuple(forms.action[pairs].tolist()), pairs.searchsorted(forms.first_pair)
     cell = cache(lambda positions: joined(labels[position] for position in positions))
     cells = (cell(best[first:last]) for first, last in pairwise(bounds.tolist()))
-    return {"action": actions, "best_actions": np.fromiter(cells, object, len(choices))}
+    return {"action": actions, "best_actions": np.fromiter(cells, object, len(actions))}
 
 
 def as_rows(columns: Columns) -> list[dict[str, Any]]:

@@ -29,7 +29,7 @@ FACTS = "tol", "criterion", "horizon", "method", "iterations", "converged", "err
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation(tables.Tabular):
+class Evaluation(tables.Exportable):
     """The values of a policy.
 
     Attributes
@@ -129,14 +129,12 @@ class Evaluation(tables.Tabular):
 
     def write(self, folder: PathLike) -> list[Path]:
         """Write solution.csv or evaluation.csv and, for a maze, maze.png. Returns their paths."""
-        paths = [made_folder(folder) / f"{type(self).__name__.lower()}.csv"]
-        self.to_csv(paths[0])
-        if is_maze(self.problem):
-            from dynaq.plots.style import save_png
+        self.to_csv(table := made_folder(folder) / f"{type(self).__name__.lower()}.csv")
+        if not is_maze(self.problem):
+            return [table]
+        from dynaq.plots.style import save_pictures
 
-            paths.append(paths[0].with_name("maze.png"))
-            save_png(self.plot(), paths[1])
-        return paths
+        return [table, *save_pictures(table.parent, {"maze.png": self.plot()})]
 
     def _table(self, joined: export.Joiner) -> export.Columns:
         steps = [self._columns(step, joined) for step in range(self.horizon or 1)]

@@ -252,9 +252,8 @@ def _initial_values(mdp: MDP, initial: Any, criterion: str) -> Floats:
         initial = evaluate(mdp, initial, criterion=criterion)
     if isinstance(initial, Evaluation):
         initial = initial.bias if initial.criterion == criterion == "average" else initial.values
-    if not isinstance(
-        initial := by_label(initial, mdp.states), Mapping
-    ):  # An earlier result may hold minus infinity.
+    initial = by_label(initial, mdp.states)
+    if not isinstance(initial, Mapping):  # An earlier result may hold minus infinity.
         initial = np.where(np.isneginf(initial := as_floats("initial", initial)), 0.0, initial)
     return _values_by_state(mdp, "initial", initial)
 

@@ -39,6 +39,7 @@ _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # A thousand times apart, b
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'\s])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?")
 _LOCAL_TIME = re.compile(r"(\w{1,4})[./ -](\w{1,3})[./ -](\d{1,4})(?:,? +(.+))?")
 _DATE = re.compile(r"\d{1,4}[./ -](\d{1,2}|[A-Za-z]{3})[./ -]\d")
+_DATE_ORDERS = "dmy", "mdy", "ymd"
 _IN_ACCOUNTS = re.compile(r"\((.*)\)|(.*)-")  # Two ways to write a negative sum.
 CURRENCIES = "$€£¥₹"
 #: Where a mark, written here as M, cannot be separating thousands.
@@ -163,7 +164,7 @@ def read_moments(column: Column, mark: str | None) -> Floats:
 
     cells, readings, faults = coded(column), [], []
     local = any(_LOCAL_TIME.fullmatch(str(value).strip()) for value in cells.values)
-    for order in ("dmy", "mdy", "ymd") if local else ("ymd",):
+    for order in _DATE_ORDERS if local else ("ymd",):
         try:
             readings.append(_each(cells, partial(_moment, mark, order), None, float))
         except BadCell as fault:
@@ -181,7 +182,7 @@ def read_moments(column: Column, mark: str | None) -> Floats:
 def is_date(cell: Any) -> bool:
     """Whether it is a date, with or without a time, and not a number."""
     if _DATE.match(text := str(cell).strip()) and not _GROUPED.fullmatch(text):
-        for order in ("dmy", "mdy", "ymd"):
+        for order in _DATE_ORDERS:
             with suppress(ValueError):
                 _moment(None, order, text)
                 return True

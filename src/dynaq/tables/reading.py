@@ -157,12 +157,17 @@ class Table:
         for position, part in enumerate(parts if typed_by_hand else ()):
             parts[position], renamed = unified(part, self.sizes)
             self.respelled |= renamed
+        formulas = [
+            (position, labels[code], np.equal(positions, code))
+            for position, (labels, positions) in enumerate(parts if typed_by_hand else ())
+            for code in _failed_formulas(labels)
+        ]
         for index, role in enumerate(roles):
-            for name, (labels, positions) in zip(self.columns[role], parts, strict=True):
-                for code in _failed_formulas(labels) if typed_by_hand else ():
-                    if (failed := positions[index] == code).any():
-                        complaint = f"the {name} is {labels[code]}, a spreadsheet's error."
-                        raise self.error(int(failed.argmax()), complaint)
+            for position, text, failed in formulas:
+                if failed[index].any():
+                    name = self.columns[role][position]
+                    complaint = f"the {name} is {text}, a spreadsheet's error."
+                    raise self.error(int(failed[index].argmax()), complaint)
             if all(positions[index].min() != codes.BLANK for _, positions in parts):
                 continue
             blanks = [positions[index] == codes.BLANK for _, positions in parts]

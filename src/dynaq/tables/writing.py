@@ -41,7 +41,7 @@ def write_frame(path: PathLike, frame: Any) -> None:
         arrow_csv.write_csv(pa.table(columns, header), scratch, options)
 
 
-class Tabular:
+class Exportable:
     """A result that has a table."""
 
     def to_frame(self) -> "pandas.DataFrame":
